@@ -1,0 +1,18 @@
+# Defines dep::jansson, dep::sqlite3 and dep::z. The portable build presets DEP_<name>_LIBRARY
+# and DEP_<name>_INCLUDE to link static archives.
+function(dependency name header package)
+  find_path(DEP_${name}_INCLUDE ${header})
+  find_library(DEP_${name}_LIBRARY ${name})
+  if(NOT DEP_${name}_INCLUDE OR NOT DEP_${name}_LIBRARY)
+    message(FATAL_ERROR "${header} or lib${name} is missing. On Debian and Ubuntu it is in "
+                        "${package}; `make deps` installs everything.")
+  endif()
+  add_library(dep::${name} UNKNOWN IMPORTED)
+  set_target_properties(dep::${name} PROPERTIES
+    IMPORTED_LOCATION "${DEP_${name}_LIBRARY}"
+    INTERFACE_INCLUDE_DIRECTORIES "${DEP_${name}_INCLUDE}")
+endfunction()
+
+dependency(jansson jansson.h libjansson-dev)
+dependency(sqlite3 sqlite3.h libsqlite3-dev)
+dependency(z zlib.h zlib1g-dev)
