@@ -1,0 +1,38 @@
+/* What the parts of the simulated libcuda share. */
+#ifndef SIM_CUDA_LIBRARY_H
+#define SIM_CUDA_LIBRARY_H
+
+#include "cuda/api.h"
+#include "node/load.h"
+
+/* The devices that CUDA shows this process, by ordinal. */
+struct visible {
+    unsigned count;
+    const struct sim_device *devices[SIM_MAX_DEVICES];
+};
+
+/* `list` and `order` are CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER, or NULL where unset. */
+void find_visible(const struct sim_node *node, const char *list, const char *order,
+                  struct visible *visible);
+
+/* Each returns the status to give up with, or 0. */
+int enter(bool arguments_valid);
+int enter_device(int ordinal, bool arguments_valid, const struct sim_device **device);
+
+struct allocation {
+    struct allocation *next;
+    uint64_t address, size_bytes;
+};
+
+/* This process's side of a context. The state's lock guards it. */
+struct context {
+    struct sim_context *shared; /* NULL once destroyed */
+    int ordinal;
+    unsigned primary_references;
+    struct allocation *allocations;
+};
+
+/* Gives the thread's current context. On success the caller holds the state's lock. */
+int lock_context(bool arguments_valid, struct context **context);
+
+#endif

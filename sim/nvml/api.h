@@ -1,0 +1,169 @@
+/* What the simulated libnvidia-ml exports. tests/abi holds it against NVIDIA's nvml.h. */
+#ifndef SIM_NVML_API_H
+#define SIM_NVML_API_H
+
+enum {
+    SIM_NVML_SUCCESS = 0,
+    SIM_NVML_ERROR_UNINITIALIZED = 1,
+    SIM_NVML_ERROR_INVALID_ARGUMENT = 2,
+    SIM_NVML_ERROR_NOT_SUPPORTED = 3,
+    SIM_NVML_ERROR_NO_PERMISSION = 4,
+    SIM_NVML_ERROR_NOT_FOUND = 6,
+    SIM_NVML_ERROR_INSUFFICIENT_SIZE = 7,
+    SIM_NVML_ERROR_DRIVER_NOT_LOADED = 9,
+    SIM_NVML_ERROR_TIMEOUT = 10,
+    SIM_NVML_ERROR_GPU_IS_LOST = 15,
+    SIM_NVML_ERROR_OPERATING_SYSTEM = 17,
+    SIM_NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+    SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH = 25,
+    SIM_NVML_ERROR_UNKNOWN = 999,
+
+    SIM_NVML_CLOCK_MEM = 2,
+    SIM_NVML_CLOCK_COUNT = 4,
+    SIM_NVML_TEMPERATURE_GPU = 0,
+    SIM_NVML_FEATURE_ENABLED = 1,
+    SIM_NVML_COMPUTEMODE_DEFAULT = 0,
+    SIM_NVML_PSTATE_0 = 0,
+    SIM_NVML_PSTATE_8 = 8,
+};
+
+typedef const struct sim_device *sim_nvml_device;
+
+typedef struct {
+    char short_id[16];
+    unsigned domain, bus, device, chip_id, board_id;
+    char id[32];
+} sim_nvml_pci;
+
+typedef struct {
+    unsigned gpu_percent, memory_percent;
+} sim_nvml_utilization;
+
+typedef struct {
+    unsigned long long total, free, used;
+} sim_nvml_memory_v1;
+
+typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} sim_nvml_memory_v2;
+
+typedef struct {
+    unsigned long long protected_kib, unprotected_kib;
+} sim_nvml_protected_memory;
+
+typedef struct {
+    unsigned sms, copy_engines, decoders, encoders, jpeg_engines, flow_engines;
+    unsigned gpu_slices, compute_slices;
+    unsigned long long memory_mib;
+} sim_nvml_attributes;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes;
+} sim_nvml_process_v1;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes;
+    unsigned gi, ci;
+} sim_nvml_process_v2;
+
+/* The shorter entries above are prefixes of this one. */
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes;
+    unsigned gi, ci;
+    unsigned long long protected_bytes;
+} sim_nvml_process_detail;
+
+typedef struct {
+    unsigned version, kind, count;
+    sim_nvml_process_detail *entries;
+} sim_nvml_detail_list;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long time_us;
+    unsigned sm_percent, memory_percent, encoder_percent, decoder_percent;
+} sim_nvml_process_sample;
+
+#define SIM_NVML_MEMORY_V2 ((unsigned)sizeof(sim_nvml_memory_v2) | 2U << 24)
+#define SIM_NVML_DETAIL_LIST_V1 ((unsigned)sizeof(sim_nvml_detail_list) | 1U << 24)
+#define SIM_NVML_REASON_IDLE 1ULL
+
+#define SIM_NVML_LIST(X, name, since)                                                              \
+    X(name, since, (sim_nvml_device, unsigned *, sim_nvml_process_v1 *))                           \
+    X(name##_v2, (since) > 450 ? (since) : 450,                                                    \
+      (sim_nvml_device, unsigned *, sim_nvml_process_v2 *))                                        \
+    X(name##_v3, 510, (sim_nvml_device, unsigned *, sim_nvml_process_v2 *))
+
+/* X(symbol, first driver branch that has it, parameters). Each returns a status. */
+#define SIM_NVML_FUNCTIONS(X)                                                                      \
+    X(nvmlInit, 0, (void))                                                                         \
+    X(nvmlInit_v2, 0, (void))                                                                      \
+    X(nvmlInitWithFlags, 0, (unsigned))                                                            \
+    X(nvmlShutdown, 0, (void))                                                                     \
+    X(nvmlSystemGetDriverVersion, 0, (char *, unsigned))                                           \
+    X(nvmlSystemGetNVMLVersion, 0, (char *, unsigned))                                             \
+    X(nvmlSystemGetCudaDriverVersion, 0, (int *))                                                  \
+    X(nvmlSystemGetCudaDriverVersion_v2, 0, (int *))                                               \
+    X(nvmlDeviceGetCount, 0, (unsigned *))                                                         \
+    X(nvmlDeviceGetCount_v2, 0, (unsigned *))                                                      \
+    X(nvmlDeviceGetHandleByIndex, 0, (unsigned, sim_nvml_device *))                                \
+    X(nvmlDeviceGetHandleByIndex_v2, 0, (unsigned, sim_nvml_device *))                             \
+    X(nvmlDeviceGetHandleByUUID, 0, (const char *, sim_nvml_device *))                             \
+    X(nvmlDeviceGetHandleByPciBusId_v2, 0, (const char *, sim_nvml_device *))                      \
+    X(nvmlDeviceGetIndex, 0, (sim_nvml_device, unsigned *))                                        \
+    X(nvmlDeviceGetName, 0, (sim_nvml_device, char *, unsigned))                                   \
+    X(nvmlDeviceGetUUID, 0, (sim_nvml_device, char *, unsigned))                                   \
+    X(nvmlDeviceGetMinorNumber, 0, (sim_nvml_device, unsigned *))                                  \
+    X(nvmlDeviceGetPciInfo_v2, 0, (sim_nvml_device, sim_nvml_pci *))                               \
+    X(nvmlDeviceGetPciInfo_v3, 0, (sim_nvml_device, sim_nvml_pci *))                               \
+    X(nvmlDeviceGetNumGpuCores, 510, (sim_nvml_device, unsigned *))                                \
+    X(nvmlDeviceGetCudaComputeCapability, 0, (sim_nvml_device, int *, int *))                      \
+    X(nvmlDeviceGetMigMode, 450, (sim_nvml_device, unsigned *, unsigned *))                        \
+    X(nvmlDeviceGetMaxMigDeviceCount, 450, (sim_nvml_device, unsigned *))                          \
+    X(nvmlDeviceGetMigDeviceHandleByIndex, 450, (sim_nvml_device, unsigned, sim_nvml_device *))    \
+    X(nvmlDeviceIsMigDeviceHandle, 450, (sim_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, 450, (sim_nvml_device, sim_nvml_device *))     \
+    X(nvmlDeviceGetGpuInstanceId, 450, (sim_nvml_device, unsigned *))                              \
+    X(nvmlDeviceGetComputeInstanceId, 450, (sim_nvml_device, unsigned *))                          \
+    X(nvmlDeviceGetAttributes_v2, 450, (sim_nvml_device, sim_nvml_attributes *))                   \
+    X(nvmlDeviceGetUtilizationRates, 0, (sim_nvml_device, sim_nvml_utilization *))                 \
+    X(nvmlDeviceGetMemoryInfo, 0, (sim_nvml_device, sim_nvml_memory_v1 *))                         \
+    X(nvmlDeviceGetMemoryInfo_v2, 510, (sim_nvml_device, sim_nvml_memory_v2 *))                    \
+    X(nvmlDeviceGetConfComputeMemSizeInfo, 535, (sim_nvml_device, sim_nvml_protected_memory *))    \
+    X(nvmlDeviceGetPowerUsage, 0, (sim_nvml_device, unsigned *))                                   \
+    X(nvmlDeviceGetEnforcedPowerLimit, 0, (sim_nvml_device, unsigned *))                           \
+    X(nvmlDeviceGetPowerManagementLimit, 0, (sim_nvml_device, unsigned *))                         \
+    X(nvmlDeviceGetTotalEnergyConsumption, 0, (sim_nvml_device, unsigned long long *))             \
+    X(nvmlDeviceGetClockInfo, 0, (sim_nvml_device, unsigned, unsigned *))                          \
+    X(nvmlDeviceGetMaxClockInfo, 0, (sim_nvml_device, unsigned, unsigned *))                       \
+    X(nvmlDeviceGetCurrentClocksThrottleReasons, 0, (sim_nvml_device, unsigned long long *))       \
+    X(nvmlDeviceGetCurrentClocksEventReasons, 535, (sim_nvml_device, unsigned long long *))        \
+    X(nvmlDeviceGetTemperature, 0, (sim_nvml_device, unsigned, unsigned *))                        \
+    X(nvmlDeviceGetPerformanceState, 0, (sim_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetPersistenceMode, 0, (sim_nvml_device, unsigned *))                              \
+    X(nvmlDeviceGetComputeMode, 0, (sim_nvml_device, unsigned *))                                  \
+    X(nvmlDeviceGetEccMode, 0, (sim_nvml_device, unsigned *, unsigned *))                          \
+    X(nvmlDeviceGetProcessUtilization, 0,                                                          \
+      (sim_nvml_device, sim_nvml_process_sample *, unsigned *, unsigned long long))                \
+    X(nvmlDeviceGetRunningProcessDetailList, 535, (sim_nvml_device, sim_nvml_detail_list *))       \
+    SIM_NVML_LIST(X, nvmlDeviceGetComputeRunningProcesses, 0)                                      \
+    SIM_NVML_LIST(X, nvmlDeviceGetGraphicsRunningProcesses, 0)                                     \
+    SIM_NVML_LIST(X, nvmlDeviceGetMPSComputeRunningProcesses, 470)
+
+/* tests/abi reads the table above beside NVIDIA's own prototypes. */
+#ifndef SIM_NVML_NO_PROTOTYPES
+#define SIM_NVML_PROTOTYPE(name, since, parameters) int name parameters;
+SIM_NVML_FUNCTIONS(SIM_NVML_PROTOTYPE)
+const char *nvmlErrorString(int status);
+#endif
+
+#define SIM_NVML_ENUMERATOR(name, since, parameters) CALL_##name,
+enum sim_call {
+    SIM_NVML_FUNCTIONS(SIM_NVML_ENUMERATOR) CALL_COUNT
+};
+
+#endif

@@ -1,0 +1,33 @@
+/* The checks that every NVML call goes through. */
+#ifndef SIM_NVML_LIBRARY_H
+#define SIM_NVML_LIBRARY_H
+
+#include "node/load.h"
+
+/* The GPUs that this process could open when it initialised NVML, by NVML index. */
+struct view {
+    unsigned count;
+    const struct sim_gpu *gpus[SIM_MAX_GPUS];
+};
+
+/* Which handles a function works on. Others get NOT_SUPPORTED. */
+enum scope {
+    ANY_DEVICE,
+    WHOLE_GPU,
+    GPU_WITHOUT_MIG,
+    MIG_INSTANCE,
+};
+
+/* Each returns the status to give up with, or 0. Either may block or crash as the node says. */
+int enter_system(enum sim_call call, bool arguments_valid);
+int enter_device(enum sim_call call, sim_nvml_device device, enum scope scope,
+                 bool arguments_valid);
+
+/* These are valid once a call has been entered. */
+struct view current_view(void);
+const struct sim_gpu *gpu_of(sim_nvml_device device);
+unsigned number_of(sim_nvml_device device);
+
+int copy_text(char *buffer, unsigned size, const char *text);
+
+#endif

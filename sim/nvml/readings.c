@@ -1,0 +1,203 @@
+/* Utilisation, memory, power, clocks and temperature. */
+#include "nvml/library.h"
+
+enum {
+    IDLE_SM_CLOCK_MHZ = 210,
+    IDLE_TEMPERATURE_C = 32,
+    KERNEL_TIME_PER_MEMORY_TIME = 3,
+};
+
+/* A whole board, its MIG instances included. */
+struct board {
+    unsigned util_percent;
+    bool is_busy;
+    double power_w, energy_j, temperature_c;
+};
+
+static struct board read_board(sim_nvml_device device)
+{
+    struct sim_state *state = sim_attach();
+    const struct sim_gpu *gpu = gpu_of(device);
+    struct board board = {.power_w = gpu->power_idle_w, .temperature_c = IDLE_TEMPERATURE_C};
+    sim_lock(state);
+    for (unsigned part = gpu->device; part <= gpu->device + gpu->instance_count; part++) {
+        const struct sim_load *load = sim_advance(state, part);
+        board.is_busy |= sim_util_percent(state, part) > 0;
+        board.power_w += sim_load_power_w(state, part);
+        board.energy_j += load->energy_j;
+        board.temperature_c += load->warming_c * state->node.devices[part].sms / device->sms;
+    }
+    board.util_percent = sim_util_percent(state, gpu->device);
+    board.energy_j += gpu->power_idle_w * (double)sim_age_ns(state) / SIM_NS_PER_S;
+    sim_unlock(state);
+    return board;
+}
+
+int nvmlDeviceGetUtilizationRates(sim_nvml_device device, sim_nvml_utilization *rates)
+{
+    int status = enter_device(CALL_nvmlDeviceGetUtilizationRates, device, GPU_WITHOUT_MIG, rates);
+    if (status)
+        return status;
+    rates->gpu_percent = read_board(device).util_percent;
+    rates->memory_percent = rates->gpu_percent / KERNEL_TIME_PER_MEMORY_TIME;
+    return SIM_NVML_SUCCESS;
+}
+
+static sim_nvml_memory_v2 read_memory(sim_nvml_device device)
+{
+    struct sim_state *state = sim_attach();
+    sim_nvml_memory_v2 memory = {.version = SIM_NVML_MEMORY_V2,
+                                 .total = device->memory_mib * SIM_MIB,
+                                 .reserved = device->reserved_mib * SIM_MIB};
+    sim_lock(state);
+    memory.free = sim_free_bytes(state, number_of(device));
+    sim_unlock(state);
+    memory.used = memory.total - memory.reserved - memory.free;
+    return memory;
+}
+
+int nvmlDeviceGetMemoryInfo(sim_nvml_device device, sim_nvml_memory_v1 *memory)
+{
+    int status = enter_device(CALL_nvmlDeviceGetMemoryInfo, device, ANY_DEVICE, memory);
+    if (status)
+        return status;
+    sim_nvml_memory_v2 full = read_memory(device);
+    *memory = (sim_nvml_memory_v1){full.total, full.free, full.used + full.reserved};
+    return SIM_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetMemoryInfo_v2(sim_nvml_device device, sim_nvml_memory_v2 *memory)
+{
+    int status = enter_device(CALL_nvmlDeviceGetMemoryInfo_v2, device, ANY_DEVICE, memory);
+    if (status)
+        return status;
+    if (memory->version != SIM_NVML_MEMORY_V2)
+        return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+    *memory = read_memory(device);
+    return SIM_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetConfComputeMemSizeInfo(sim_nvml_device device, sim_nvml_protected_memory *sizes)
+{
+    int status = enter_device(CALL_nvmlDeviceGetConfComputeMemSizeInfo, device, WHOLE_GPU, sizes);
+    if (!status)
+        *sizes = (sim_nvml_protected_memory){.unprotected_kib = device->memory_mib * 1024ULL};
+    return status;
+}
+
+int nvmlDeviceGetPowerUsage(sim_nvml_device device, unsigned *power_mw)
+{
+    int status = enter_device(CALL_nvmlDeviceGetPowerUsage, device, WHOLE_GPU, power_mw);
+    if (!status)
+        *power_mw = (unsigned)(read_board(device).power_w * 1000);
+    return status;
+}
+
+static int power_limit(enum sim_call call, sim_nvml_device device, unsigned *limit_mw)
+{
+    int status = enter_device(call, device, WHOLE_GPU, limit_mw);
+    if (!status)
+        *limit_mw = (unsigned)(gpu_of(device)->power_limit_w * 1000);
+    return status;
+}
+
+int nvmlDeviceGetEnforcedPowerLimit(sim_nvml_device device, unsigned *limit_mw)
+{
+    return power_limit(CALL_nvmlDeviceGetEnforcedPowerLimit, device, limit_mw);
+}
+
+int nvmlDeviceGetPowerManagementLimit(sim_nvml_device device, unsigned *limit_mw)
+{
+    return power_limit(CALL_nvmlDeviceGetPowerManagementLimit, device, limit_mw);
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(sim_nvml_device device, unsigned long long *energy_mj)
+{
+    int status =
+        enter_device(CALL_nvmlDeviceGetTotalEnergyConsumption, device, WHOLE_GPU, energy_mj);
+    if (!status)
+        *energy_mj = (unsigned long long)(read_board(device).energy_j * 1000);
+    return status;
+}
+
+static int max_clock(enum sim_call call, sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    int status = enter_device(call, device, WHOLE_GPU, mhz && clock < SIM_NVML_CLOCK_COUNT);
+    if (status)
+        return status;
+    const struct sim_gpu *gpu = gpu_of(device);
+    *mhz = clock == SIM_NVML_CLOCK_MEM ? gpu->memory_clock_mhz : gpu->sm_clock_mhz;
+    return SIM_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetMaxClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    return max_clock(CALL_nvmlDeviceGetMaxClockInfo, device, clock, mhz);
+}
+
+int nvmlDeviceGetClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    int status = max_clock(CALL_nvmlDeviceGetClockInfo, device, clock, mhz);
+    if (!status && clock != SIM_NVML_CLOCK_MEM && !read_board(device).is_busy)
+        *mhz = IDLE_SM_CLOCK_MHZ;
+    return status;
+}
+
+static int clock_reasons(enum sim_call call, sim_nvml_device device, unsigned long long *reasons)
+{
+    int status = enter_device(call, device, WHOLE_GPU, reasons);
+    if (!status)
+        *reasons = read_board(device).is_busy ? 0 : SIM_NVML_REASON_IDLE;
+    return status;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(sim_nvml_device device, unsigned long long *reasons)
+{
+    return clock_reasons(CALL_nvmlDeviceGetCurrentClocksThrottleReasons, device, reasons);
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(sim_nvml_device device, unsigned long long *reasons)
+{
+    return clock_reasons(CALL_nvmlDeviceGetCurrentClocksEventReasons, device, reasons);
+}
+
+int nvmlDeviceGetTemperature(sim_nvml_device device, unsigned sensor, unsigned *temperature_c)
+{
+    int status = enter_device(CALL_nvmlDeviceGetTemperature, device, WHOLE_GPU,
+                              temperature_c && sensor == SIM_NVML_TEMPERATURE_GPU);
+    if (!status)
+        *temperature_c = (unsigned)read_board(device).temperature_c;
+    return status;
+}
+
+int nvmlDeviceGetPerformanceState(sim_nvml_device device, unsigned *level)
+{
+    int status = enter_device(CALL_nvmlDeviceGetPerformanceState, device, WHOLE_GPU, level);
+    if (!status)
+        *level = read_board(device).is_busy ? SIM_NVML_PSTATE_0 : SIM_NVML_PSTATE_8;
+    return status;
+}
+
+int nvmlDeviceGetPersistenceMode(sim_nvml_device device, unsigned *mode)
+{
+    int status = enter_device(CALL_nvmlDeviceGetPersistenceMode, device, WHOLE_GPU, mode);
+    if (!status)
+        *mode = SIM_NVML_FEATURE_ENABLED;
+    return status;
+}
+
+int nvmlDeviceGetComputeMode(sim_nvml_device device, unsigned *mode)
+{
+    int status = enter_device(CALL_nvmlDeviceGetComputeMode, device, WHOLE_GPU, mode);
+    if (!status)
+        *mode = SIM_NVML_COMPUTEMODE_DEFAULT;
+    return status;
+}
+
+int nvmlDeviceGetEccMode(sim_nvml_device device, unsigned *current, unsigned *pending)
+{
+    int status = enter_device(CALL_nvmlDeviceGetEccMode, device, WHOLE_GPU, current && pending);
+    if (!status)
+        *current = *pending = SIM_NVML_FEATURE_ENABLED;
+    return status;
+}
