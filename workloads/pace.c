@@ -1,0 +1,69 @@
+/* Keeps work to the clock, so that a busy host shifts it without changing its share. */
+#include "gpu.h"
+
+#include <errno.h>
+#include <time.h>
+
+#define TURN_S 0.025 /* several turns fit the shortest window that a driver averages over */
+#define TURNS_PER_WAIT 16
+#define LONGEST_CATCH_UP_S 0.5
+#define CPU_TURN_S 0.1
+#define ALLOCATION_UNIT_BYTES ((size_t)2 << 20) /* a real driver rounds up to this */
+
+double now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void sleep_until(double time_s)
+{
+    struct timespec until = {.tv_sec = (time_t)time_s};
+    until.tv_nsec = (long)((time_s - (double)until.tv_sec) * 1e9);
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+        continue;
+}
+
+void sleep_for(double seconds)
+{
+    sleep_until(now_s() + seconds);
+}
+
+void compute_on_cpu(double seconds, double util_percent)
+{
+    double end_s = now_s() + seconds;
+    while (now_s() < end_s) {
+        double turn_s = now_s(), rest_s = turn_s + CPU_TURN_S * util_percent / 100;
+        for (volatile unsigned sum = 0; now_s() < rest_s;)
+            for (unsigned i = 0; i < 10000; i++)
+                sum += i;
+        if (util_percent < 100)
+            sleep_until(turn_s + CPU_TURN_S < end_s ? turn_s + CPU_TURN_S : end_s);
+    }
+}
+
+void work(struct gpu *gpus, int count, struct stretch stretch)
+{
+    double start_s = now_s(), end_s = start_s + stretch.seconds, due_s = start_s;
+    size_t allocated_bytes = 0;
+    for (unsigned turn = 1; due_s < end_s - TURN_S / 2 && now_s() < end_s; turn++) {
+        due_s += TURN_S;
+        size_t owed_bytes = (size_t)((due_s - start_s) * stretch.bytes_per_s) - allocated_bytes;
+        owed_bytes -= owed_bytes % ALLOCATION_UNIT_BYTES;
+        allocated_bytes += owed_bytes;
+        for (int i = 0; i < count; i++) {
+            gpu_allocate(&gpus[i], owed_bytes);
+            gpu_launch(&gpus[i], TURN_S * stretch.util_percent / 100);
+        }
+        /* On a shared GPU the queue would otherwise grow, and the job would overrun. */
+        for (int i = 0; turn % TURNS_PER_WAIT == 0 && i < count; i++)
+            gpu_wait(&gpus[i]);
+        if (now_s() > due_s + LONGEST_CATCH_UP_S)
+            due_s = now_s();
+        sleep_until(due_s);
+    }
+    for (int i = 0; i < count; i++)
+        gpu_wait(&gpus[i]);
+    sleep_until(end_s);
+}
