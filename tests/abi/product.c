@@ -1,0 +1,99 @@
+/* src/nvml/abi.h against nvml.h. `check` adds the constants that have NVIDIA's own names. */
+#include "checks.h"
+
+#include "nvml/abi.h"
+
+SAME_VALUE(GW_NVML_MEMORY_V2, nvmlMemory_v2);
+SAME_STRUCT(gw_nvml_device, nvmlDevice_t);
+
+#define OURS gw_nvml_pci
+#define THEIRS nvmlPciInfo_t
+SAME_STRUCT(gw_nvml_pci, nvmlPciInfo_t);
+SAME_FIELD(bus_id_legacy, busIdLegacy);
+SAME_FIELD(domain, domain);
+SAME_FIELD(bus, bus);
+SAME_FIELD(device, device);
+SAME_FIELD(pci_device_id, pciDeviceId);
+SAME_FIELD(pci_subsystem_id, pciSubSystemId);
+SAME_FIELD(bus_id, busId);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_utilization
+#define THEIRS nvmlUtilization_t
+SAME_STRUCT(gw_nvml_utilization, nvmlUtilization_t);
+SAME_FIELD(gpu, gpu);
+SAME_FIELD(memory, memory);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_memory_v1
+#define THEIRS nvmlMemory_t
+SAME_STRUCT(gw_nvml_memory_v1, nvmlMemory_t);
+SAME_FIELD(total, total);
+SAME_FIELD(free, free);
+SAME_FIELD(used, used);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_memory_v2
+#define THEIRS nvmlMemory_v2_t
+SAME_STRUCT(gw_nvml_memory_v2, nvmlMemory_v2_t);
+SAME_FIELD(version, version);
+SAME_FIELD(total, total);
+SAME_FIELD(reserved, reserved);
+SAME_FIELD(free, free);
+SAME_FIELD(used, used);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_process_v1
+#define THEIRS nvmlProcessInfo_v1_t
+SAME_STRUCT(gw_nvml_process_v1, nvmlProcessInfo_v1_t);
+SAME_FIELD(pid, pid);
+SAME_FIELD(used_bytes, usedGpuMemory);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_process_v2
+#define THEIRS nvmlProcessInfo_v2_t
+SAME_STRUCT(gw_nvml_process_v2, nvmlProcessInfo_v2_t);
+SAME_FIELD(pid, pid);
+SAME_FIELD(used_bytes, usedGpuMemory);
+SAME_FIELD(gpu_instance, gpuInstanceId);
+SAME_FIELD(compute_instance, computeInstanceId);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_process_sample
+#define THEIRS nvmlProcessUtilizationSample_t
+SAME_STRUCT(gw_nvml_process_sample, nvmlProcessUtilizationSample_t);
+SAME_FIELD(pid, pid);
+SAME_FIELD(timestamp_us, timeStamp);
+SAME_FIELD(sm, smUtil);
+SAME_FIELD(memory, memUtil);
+SAME_FIELD(encoder, encUtil);
+SAME_FIELD(decoder, decUtil);
+#undef OURS
+#undef THEIRS
+
+_Static_assert(__builtin_types_compatible_p(gw_nvml_list_fn,
+                                            int (*)(gw_nvml_device, unsigned *, void *)),
+               "gw_nvml_list_fn does not fit the lists below");
+
+#define gw_nvml_device nvmlDevice_t
+#define gw_nvml_pci nvmlPciInfo_t
+#define gw_nvml_utilization nvmlUtilization_t
+#define gw_nvml_memory_v1 nvmlMemory_t
+#define gw_nvml_memory_v2 nvmlMemory_v2_t
+#define gw_nvml_process_v1 nvmlProcessInfo_v1_t
+#define gw_nvml_process_v2 nvmlProcessInfo_v2_t
+#define gw_nvml_process_sample nvmlProcessUtilizationSample_t
+
+#define SAME_LISTS(name)                                                                           \
+    SAME_SIGNATURE(name, (gw_nvml_device, unsigned *, gw_nvml_process_v1 *))                       \
+    SAME_SIGNATURE(name##_v2, (gw_nvml_device, unsigned *, gw_nvml_process_v2 *))                  \
+    SAME_SIGNATURE(name##_v3, (gw_nvml_device, unsigned *, gw_nvml_process_v2 *))
+
+GW_NVML_FUNCTIONS(SAME_SIGNATURE)
+GW_NVML_PROCESS_LISTS(SAME_LISTS)
