@@ -35,9 +35,9 @@ void compute_on_cpu(double seconds, double util_percent)
     double end_s = now_s() + seconds;
     while (now_s() < end_s) {
         double turn_s = now_s(), rest_s = turn_s + CPU_TURN_S * util_percent / 100;
-        for (volatile unsigned sum = 0; now_s() < rest_s;)
-            for (unsigned i = 0; i < 10000; i++)
-                sum += i;
+        while (now_s() < rest_s)
+            for (volatile unsigned i = 0; i < 10000; i++)
+                continue;
         if (util_percent < 100)
             sleep_until(turn_s + CPU_TURN_S < end_s ? turn_s + CPU_TURN_S : end_s);
     }

@@ -88,6 +88,11 @@ static void destroy(struct sim_state *state, struct context *context)
         context->allocations = allocation->next;
         free(allocation);
     }
+    while (context->modules) {
+        struct module *module = context->modules;
+        context->modules = module->next;
+        free(module);
+    }
     context->shared->in_use = false;
     context->shared = NULL;
 }
@@ -98,9 +103,9 @@ static bool is_live(const struct context *context)
     return context && offset < sizeof contexts && offset % sizeof *context == 0 && context->shared;
 }
 
-int lock_context(bool arguments_valid, struct context **context)
+int lock_current(struct context **context)
 {
-    int status = enter(arguments_valid);
+    int status = check_initialised();
     if (status)
         return status;
     struct sim_state *state = sim_attach();

@@ -41,19 +41,17 @@ int cuInit(unsigned flags)
     if (flags)
         return CUDA_ERROR_INVALID_VALUE;
     pthread_once(&once, initialise);
-    return init_status ? init_status : enter(true);
+    return init_status ? init_status : check_initialised();
 }
 
-int enter(bool arguments_valid)
+int check_initialised(void)
 {
-    if (initialised_in != getpid())
-        return CUDA_ERROR_NOT_INITIALIZED;
-    return arguments_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return initialised_in == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
-int enter_device(int ordinal, bool arguments_valid, const struct sim_device **device)
+int find_device(int ordinal, const struct sim_device **device)
 {
-    int status = enter(arguments_valid);
+    int status = check_initialised();
     if (status)
         return status;
     if (ordinal < 0 || (unsigned)ordinal >= visible.count)

@@ -15,13 +15,29 @@ struct visible {
 void find_visible(const struct sim_node *node, const char *list, const char *order,
                   struct visible *visible);
 
-/* Each returns the status to give up with, or 0. */
-int enter(bool arguments_valid);
-int enter_device(int ordinal, bool arguments_valid, const struct sim_device **device);
+/* These return the status to give up with, or 0. The checks of arguments are inline, so that
+ * static analysis sees them. */
+int check_initialised(void);
+int find_device(int ordinal, const struct sim_device **device);
+
+static inline int enter(bool arguments_valid)
+{
+    return arguments_valid ? check_initialised() : CUDA_ERROR_INVALID_VALUE;
+}
+
+static inline int enter_device(int ordinal, bool arguments_valid, const struct sim_device **device)
+{
+    return arguments_valid ? find_device(ordinal, device) : CUDA_ERROR_INVALID_VALUE;
+}
 
 struct allocation {
     struct allocation *next;
     uint64_t address, size_bytes;
+};
+
+struct module {
+    struct module *next;
+    char ptx[];
 };
 
 /* This process's side of a context. The state's lock guards it. */
@@ -30,9 +46,15 @@ struct context {
     int ordinal;
     unsigned primary_references;
     struct allocation *allocations;
+    struct module *modules;
 };
 
 /* Gives the thread's current context. On success the caller holds the state's lock. */
-int lock_context(bool arguments_valid, struct context **context);
+int lock_current(struct context **context);
+
+static inline int lock_context(bool arguments_valid, struct context **context)
+{
+    return arguments_valid ? lock_current(context) : CUDA_ERROR_INVALID_VALUE;
+}
 
 #endif

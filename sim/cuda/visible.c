@@ -40,16 +40,16 @@ static const struct sim_device *by_prefix(const struct candidates *all, const ch
                                           size_t length)
 {
     const struct sim_device *found = NULL;
+    unsigned matches = 0;
     for (unsigned i = 0; length > PREFIX_LENGTH && i < all->count; i++) {
         for (unsigned part = 0; part <= all->gpus[i]->instance_count; part++) {
-            if (strncmp(whole(all, i)[part].uuid, prefix, length) != 0)
-                continue;
-            if (found)
-                return NULL;
-            found = whole(all, i) + part;
+            if (strncmp(whole(all, i)[part].uuid, prefix, length) == 0) {
+                found = whole(all, i) + part;
+                matches++;
+            }
         }
     }
-    return found;
+    return matches == 1 ? found : NULL;
 }
 
 /* `path` is GPU-uuid/gi/ci. */

@@ -15,10 +15,6 @@ struct function {
     bool is_timed;
 };
 
-struct module {
-    char *ptx;
-};
-
 int cuMemAlloc_v2(unsigned long long *address, size_t size_bytes)
 {
     static uint64_t next_address = UINT64_C(0x7f0000000000);
@@ -76,27 +72,39 @@ int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes)
 
 int cuModuleLoadData(struct module **module, const void *image)
 {
+    if (image && !strstr(image, ".version"))
+        return CUDA_ERROR_INVALID_IMAGE;
     struct context *context;
     int status = lock_context(module && image, &context);
     if (status)
         return status;
-    sim_unlock(sim_attach());
-    if (!strstr(image, ".version"))
-        return CUDA_ERROR_INVALID_IMAGE;
     size_t ptx_bytes = strlen(image) + 1;
     struct module *loaded = malloc(sizeof *loaded + ptx_bytes);
-    if (!loaded)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    loaded->ptx = memcpy(loaded + 1, image, ptx_bytes);
-    *module = loaded;
-    return CUDA_SUCCESS;
+    if (loaded) {
+        memcpy(loaded->ptx, image, ptx_bytes);
+        loaded->next = context->modules;
+        *module = context->modules = loaded;
+    }
+    sim_unlock(sim_attach());
+    return loaded ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 int cuModuleUnload(struct module *module)
 {
-    int status = enter(module);
-    if (!status)
+    struct context *context;
+    int status = lock_context(module, &context);
+    if (status)
+        return status;
+    struct module **link = &context->modules;
+    while (*link && *link != module)
+        link = &(*link)->next;
+    if (*link) {
+        *link = module->next;
         free(module);
+    } else {
+        status = CUDA_ERROR_INVALID_HANDLE;
+    }
+    sim_unlock(sim_attach());
     return status;
 }
 

@@ -44,7 +44,7 @@ static int handle_by_index(enum sim_call call, unsigned index, sim_nvml_device *
 {
     struct view view = current_view();
     if (!handle || index >= view.count)
-        return enter_system(call, false);
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
     return give_handle(call, handle_of(view.gpus[index]), handle);
 }
 
@@ -68,7 +68,7 @@ int nvmlDeviceGetHandleByUUID(const char *uuid, sim_nvml_device *handle)
 {
     const enum sim_call call = CALL_nvmlDeviceGetHandleByUUID;
     if (!uuid || !handle)
-        return enter_system(call, false);
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
     struct view view = current_view();
     for (unsigned i = 0; i < view.count; i++)
         for (unsigned part = 0; part <= view.gpus[i]->instance_count; part++)
@@ -82,7 +82,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *id, sim_nvml_device *handle)
     const enum sim_call call = CALL_nvmlDeviceGetHandleByPciBusId_v2;
     unsigned domain, bus, slot;
     if (!id || !handle || sscanf(id, "%8x:%2x:%2x", &domain, &bus, &slot) != 3)
-        return enter_system(call, false);
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
     struct view view = current_view();
     for (unsigned i = 0; i < view.count; i++) {
         const struct sim_gpu *gpu = view.gpus[i];

@@ -32,12 +32,10 @@ static int apply_faults(const struct sim_faults *faults, enum sim_call call)
     return SIM_NVML_SUCCESS;
 }
 
-int enter_system(enum sim_call call, bool arguments_valid)
+int check_system(enum sim_call call)
 {
     if (initialised_in != getpid())
         return SIM_NVML_ERROR_UNINITIALIZED;
-    if (!arguments_valid)
-        return SIM_NVML_ERROR_INVALID_ARGUMENT;
     return apply_faults(&sim_attach()->node.faults, call);
 }
 
@@ -62,9 +60,9 @@ static bool is_in_scope(sim_nvml_device device, enum scope scope)
     }
 }
 
-int enter_device(enum sim_call call, sim_nvml_device device, enum scope scope, bool arguments_valid)
+int check_device(enum sim_call call, sim_nvml_device device, enum scope scope)
 {
-    int status = enter_system(call, arguments_valid);
+    int status = check_system(call);
     if (status)
         return status;
     if (!is_handle(device))

@@ -19,9 +19,20 @@ enum scope {
 };
 
 /* Each returns the status to give up with, or 0. Either may block or crash as the node says. */
-int enter_system(enum sim_call call, bool arguments_valid);
-int enter_device(enum sim_call call, sim_nvml_device device, enum scope scope,
-                 bool arguments_valid);
+int check_system(enum sim_call call);
+int check_device(enum sim_call call, sim_nvml_device device, enum scope scope);
+
+/* The same after a check of the arguments, which is inline so that static analysis sees it. */
+static inline int enter_system(enum sim_call call, bool arguments_valid)
+{
+    return arguments_valid ? check_system(call) : SIM_NVML_ERROR_INVALID_ARGUMENT;
+}
+
+static inline int enter_device(enum sim_call call, sim_nvml_device device, enum scope scope,
+                               bool arguments_valid)
+{
+    return arguments_valid ? check_device(call, device, scope) : SIM_NVML_ERROR_INVALID_ARGUMENT;
+}
 
 /* These are valid once a call has been entered. */
 struct view current_view(void);

@@ -169,7 +169,7 @@ int nvmlDeviceGetRunningProcessDetailList(sim_nvml_device device, sim_nvml_detai
 {
     const enum sim_call call = CALL_nvmlDeviceGetRunningProcessDetailList;
     if (!details || details->kind > SIM_MPS)
-        return enter_system(call, false);
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
     if (details->version != SIM_NVML_DETAIL_LIST_V1)
         return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     return list(call, device, details->kind, &details->count, details->entries,
