@@ -1,0 +1,66 @@
+/* What the commands share: their table row, options, messages and reports. */
+#ifndef GW_CLI_H
+#define GW_CLI_H
+
+#include "diagnose/diagnose.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+enum {
+    GW_EXIT_DONE = 0,
+    GW_EXIT_FINDING = 1,
+    GW_EXIT_USAGE = 2,
+};
+
+typedef struct {
+    const char *name, *usage, *purpose;
+    const char *help; /* its options and examples */
+    int (*main)(int argc, char **argv);
+} gw_command;
+
+extern const gw_command gw_run_command, gw_explain_command;
+
+void gw_print_help(const gw_command *command);
+
+/* Prints "gpuwhy: ..." on stderr, and returns GW_EXIT_USAGE. */
+int gw_complain(const char *format, ...) GW_PRINTF(1, 2);
+
+/* For what getopt_long returns as '?' or ':'. */
+int gw_bad_option(const gw_command *command, int option, char **argv);
+
+bool gw_parse_integer(const char *option, const char *text, long min, long max, int *value);
+
+/* The options of every command that reports. */
+typedef struct {
+    bool json;
+    const char *json_path;
+    bool fail;
+    gw_severity fail_on;
+} gw_output;
+
+enum {
+    GW_OPTION_JSON = 256,
+    GW_OPTION_FAIL_ON,
+    GW_OPTION_FIRST_FREE
+};
+
+// clang-format off
+#define GW_OUTPUT_OPTIONS                                                                          \
+    {"json", optional_argument, NULL, GW_OPTION_JSON},                                             \
+    {"fail-on", required_argument, NULL, GW_OPTION_FAIL_ON}
+// clang-format on
+
+/* False, after a message, for a bad value. */
+bool gw_output_option(gw_output *output, int option, const char *value);
+
+/* False, after a message, if a report file would replace `path`. */
+bool gw_output_spares(const gw_output *output, const char *path);
+
+/* Diagnoses and reports: text or bare JSON to `stream`, and report files. Returns the exit status;
+ * GW_EXIT_USAGE after a message if something could not be written. `*failed` says whether
+ * --fail-on was met, whatever became of the writing. */
+int gw_output_report(const gw_output *output, const gw_timeline *timeline, FILE *stream,
+                     bool *failed);
+
+#endif

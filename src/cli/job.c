@@ -1,0 +1,253 @@
+#include "cli/job.h"
+
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A job may tidy its terminal before it obeys Ctrl-Z. A later stop is somebody else's doing. */
+static const double STOP_FOLLOWS_S = 5;
+
+typedef struct {
+    pid_t pid;
+    bool ended, stopped;
+    gw_ending ending;
+    int stop_signal; /* one that we got and have not yet obeyed */
+    double stop_signal_s;
+    int lent_terminal; /* -1 unless the job's own process group has our terminal */
+    gw_watch watch;
+    gw_relay relay;
+} supervised;
+
+/* What the job must inherit, although we change it for ourselves. */
+typedef struct {
+    sigset_t mask;
+    struct sigaction child_action;
+} inheritance;
+
+/* Returns 0, or the errno that kept the command from running. */
+static int start(supervised *job, char **command, const inheritance *inherited)
+{
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return errno;
+    /* A signal from before the fork cannot have reached the job, whoever else got it. */
+    sigset_t early;
+    sigpending(&early);
+    sigdelset(&early, SIGCHLD);
+    job->pid = fork();
+    int cause = job->pid < 0 ? errno : 0;
+    if (job->pid == 0) {
+        /* Under Yama only an ancestor may read what a process waits for; the sampler is none. */
+        prctl(PR_SET_PTRACER, (unsigned long)job->watch.sampler.pid, 0, 0, 0);
+        sigaction(SIGCHLD, &inherited->child_action, NULL);
+        for (int number = 1; number < NSIG; number++)
+            if (sigismember(&early, number) == 1)
+                raise(number);
+        sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+        execvp(command[0], command);
+        cause = errno;
+        _exit(write(report[1], &cause, sizeof cause) == sizeof cause ? 127 : 126);
+    }
+    while (sigtimedwait(&early, NULL, &(struct timespec){0}) > 0)
+        ;
+    close(report[1]);
+    if (job->pid > 0 && read(report[0], &cause, sizeof cause) == sizeof cause)
+        waitpid(job->pid, NULL, 0);
+    close(report[0]);
+    return cause;
+}
+
+/* Started by a shell, the job would lead the foreground group, and making a group of its own
+ * (as timeout does) would change nothing. Here that costs it the terminal, so we lend it ours. */
+static bool lend_terminal(supervised *job)
+{
+    if (getpgid(job->pid) != job->pid || getpgrp() != getpid())
+        return false;
+    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal < 0)
+        return false;
+    if (tcgetpgrp(terminal) != getpgrp() || tcsetpgrp(terminal, job->pid) != 0) {
+        close(terminal);
+        return false;
+    }
+    job->lent_terminal = terminal;
+    kill(-job->pid, SIGCONT);
+    return true;
+}
+
+static bool take_terminal_back(supervised *job)
+{
+    if (job->lent_terminal < 0)
+        return false;
+    tcsetpgrp(job->lent_terminal, getpgrp());
+    close(job->lent_terminal);
+    job->lent_terminal = -1;
+    return true;
+}
+
+static void note_stop_signal(supervised *job, int number)
+{
+    job->stop_signal = number;
+    job->stop_signal_s = gw_now_s();
+}
+
+static void job_stopped(supervised *job, int number)
+{
+    if ((number == SIGTTIN || number == SIGTTOU) && lend_terminal(job))
+        return;
+    job->stopped = true;
+    if (number != SIGSTOP && take_terminal_back(job))
+        note_stop_signal(job, number);
+}
+
+static void reap(supervised *job)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+        bool gone = WIFEXITED(status) || WIFSIGNALED(status);
+        if (pid == job->pid && gone) {
+            job->ended = true;
+            job->ending = WIFEXITED(status) ? (gw_ending){true, WEXITSTATUS(status), 0}
+                                            : (gw_ending){true, 0, WTERMSIG(status)};
+        } else if (pid == job->pid && WIFSTOPPED(status)) {
+            job_stopped(job, WSTOPSIG(status));
+        } else if (pid == job->pid) {
+            job->stopped = false;
+        } else if (gone && pid == job->relay.witness.pid) {
+            job->relay.witness.pid = 0;
+        } else if (gone) {
+            gw_watch_reaped(&job->watch, pid, status);
+        }
+    }
+}
+
+static void deliver_to_self(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &one, NULL);
+    sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+/* The shell waits for us, so we stop with the job; but only for a signal that we got too.
+ * Whoever stops the job alone will continue it alone. */
+static void stop_with_job(supervised *job)
+{
+    if (!job->stopped || !job->stop_signal || gw_now_s() > job->stop_signal_s + STOP_FOLLOWS_S)
+        return;
+    int number = job->stop_signal;
+    job->stop_signal = 0;
+    deliver_to_self(number);
+}
+
+static void take_signal(supervised *job, int signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) != sizeof info)
+        return;
+    int number = (int)info.ssi_signo;
+    if (number == SIGCHLD)
+        return;
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
+        note_stop_signal(job, number);
+    if (number == SIGCONT)
+        job->stop_signal = 0;
+    /* What stopped as a group goes on as a group. */
+    if (number == SIGCONT && job->stopped && getpgid(job->pid) == job->pid)
+        kill(-job->pid, SIGCONT);
+    else
+        gw_relay_signal(&job->relay, job->pid, &info);
+}
+
+static void supervise(supervised *job, int signals)
+{
+    for (reap(job); !job->ended; reap(job)) {
+        stop_with_job(job);
+        struct pollfd fds[] = {{signals, POLLIN, 0}, {job->watch.sampler.fd, POLLIN, 0}};
+        poll(fds, GW_COUNT(fds), -1);
+        if (fds[1].revents)
+            gw_watch_pump(&job->watch);
+        if (fds[0].revents)
+            take_signal(job, signals);
+        else
+            gw_relay_follow(&job->relay, job->pid);
+    }
+    take_terminal_back(job);
+}
+
+bool gw_job_run(char **command, const gw_watch_options *options, gw_timeline *timeline,
+                gw_error *error)
+{
+    inheritance inherited;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &inherited.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.child_action);
+    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+
+    supervised job = {.lent_terminal = -1};
+    int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    int cause = signals < 0 ? errno : 0;
+    gw_relay_start(&job.relay, options->helper_program, command);
+    gw_watch_start(&job.watch, timeline, options);
+    if (!cause)
+        cause = start(&job, command, &inherited);
+    if (cause) {
+        job.ending = (gw_ending){true, cause == ENOENT ? 127 : 126, 0};
+        gw_fail(error, "%s: %s", command[0],
+                cause == ENOENT && !strchr(command[0], '/') ? "command not found"
+                                                            : strerror(cause));
+    } else {
+        gw_watch_job_started(&job.watch);
+        supervise(&job, signals);
+    }
+    gw_watch_finish(&job.watch, job.ending);
+    gw_helper_abandon(&job.relay.witness);
+    timeline->ending = job.ending;
+    return !cause;
+}
+
+static gw_ending final_ending;
+
+static void on_interruption(int number)
+{
+    (void)number;
+    // NOLINTNEXTLINE(bugprone-signal-handler): it makes system calls only
+    gw_job_end_alike(final_ending);
+}
+
+void gw_job_allow_interruption(gw_ending ending)
+{
+    static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    final_ending = ending;
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < GW_COUNT(requests); i++) {
+        /* Ignoring drops what is pending, which was meant for the job. */
+        signal(requests[i], SIG_IGN);
+        signal(requests[i], on_interruption);
+        sigaddset(&set, requests[i]);
+    }
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+void gw_job_end_alike(gw_ending ending)
+{
+    if (ending.signal) {
+        /* Our core dump would replace the job's. */
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+        deliver_to_self(ending.signal);
+    }
+    /* PID 1 of a container cannot signal itself to death. */
+    _exit(ending.signal ? 128 + ending.signal : ending.status);
+}

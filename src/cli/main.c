@@ -1,0 +1,73 @@
+#include "cli/cli.h"
+
+#include "cli/signals.h"
+#include "sampler/helpers.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+
+static const gw_command *const COMMANDS[] = {&gw_run_command, &gw_explain_command};
+
+/* The command is also its own helper processes, so that one file is all there is to copy. */
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+} HELPERS[] = {
+    {GW_SAMPLER_NAME, gw_sampler_main},
+    {GW_RECORDER_NAME, gw_recorder_main},
+    {GW_WITNESS_NAME, gw_witness_main},
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: gpuwhy COMMAND [OPTION...]\n\n"
+          "Which GPU is my job on, is it really being used, and if not, why?\n\n",
+          out);
+    for (size_t i = 0; i < GW_COUNT(COMMANDS); i++)
+        fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->purpose);
+    fputs("\nExamples:\n"
+          "  gpuwhy run -- python train.py\n"
+          "  gpuwhy run -o job.gpuwhy -- python train.py\n"
+          "  gpuwhy explain job.gpuwhy\n"
+          "  gpuwhy explain nvidia-smi.csv\n\n"
+          "`gpuwhy COMMAND --help` has a command's options, and `gpuwhy --version` the version.\n",
+          out);
+}
+
+static bool is(const char *word, const char *name)
+{
+    return strcmp(word, name) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 0 && i < GW_COUNT(HELPERS); i++) {
+        if (is(argv[0], HELPERS[i].name)) {
+            prctl(PR_SET_NAME, HELPERS[i].name, 0, 0, 0);
+            return HELPERS[i].main(argc, argv);
+        }
+    }
+    if (argc < 2) {
+        print_overview(stderr);
+        return GW_EXIT_USAGE;
+    }
+    /* One write per report keeps those of several tasks from interleaving. */
+    static char buffer[1 << 16];
+    setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+    for (size_t i = 0; i < GW_COUNT(COMMANDS); i++) {
+        if (is(argv[1], COMMANDS[i]->name))
+            return COMMANDS[i]->main(argc - 1, argv + 1);
+        if (is(argv[1], "help") && argc > 2 && is(argv[2], COMMANDS[i]->name)) {
+            gw_print_help(COMMANDS[i]);
+            return GW_EXIT_DONE;
+        }
+    }
+    if (is(argv[1], "--version") || is(argv[1], "-V"))
+        puts("gpuwhy " GPUWHY_VERSION);
+    else if (is(argv[1], "--help") || is(argv[1], "-h") || is(argv[1], "help"))
+        print_overview(stdout);
+    else
+        return gw_complain("unknown %s \"%s\". See `gpuwhy --help`.",
+                           argv[1][0] == '-' ? "option" : "command", argv[1]);
+    return GW_EXIT_DONE;
+}

@@ -1,0 +1,56 @@
+/* Messages and option parsing that the commands share. */
+#include "cli/cli.h"
+
+#include "report/page.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int gw_complain(const char *format, ...)
+{
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    gw_page page = gw_page_for(stderr, STDERR_FILENO);
+    page.width = 0;
+    gw_page_words(&page, GW_PLAIN, 0, "gpuwhy:");
+    gw_page_words(&page, GW_PLAIN, 1, text);
+    gw_page_end(&page);
+    fflush(stderr);
+    return GW_EXIT_USAGE;
+}
+
+void gw_print_help(const gw_command *command)
+{
+    printf("Usage: gpuwhy %s %s\n\n%s\n\n%s", command->name, command->usage, command->purpose,
+           command->help);
+}
+
+int gw_bad_option(const gw_command *command, int option, char **argv)
+{
+    const char *word = argv[optind - 1];
+    gw_phrase letter = gw_phrasef("-%c", optopt);
+    if (optopt > 0 && optopt < GW_OPTION_JSON && !gw_starts_with(word, "--"))
+        word = letter.text;
+    return gw_complain(option == ':' ? "%s needs a value. See `gpuwhy %s --help`."
+                                     : "unknown option %s. See `gpuwhy %s --help`.",
+                       word, command->name);
+}
+
+bool gw_parse_integer(const char *option, const char *text, long min, long max, int *value)
+{
+    char *end;
+    errno = 0;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end || errno || number < min || number > max) {
+        gw_complain("%s takes a whole number from %ld to %ld, not \"%s\".", option, min, max, text);
+        return false;
+    }
+    *value = (int)number;
+    return true;
+}

@@ -1,0 +1,79 @@
+/* From a timeline to a verdict. Pure: no driver, clock or file. */
+#ifndef GW_DIAGNOSE_H
+#define GW_DIAGNOSE_H
+
+#include "base/text.h"
+#include "diagnose/use.h"
+#include "identity/visible.h"
+
+enum {
+    GW_MAX_FINDINGS = 32,
+    GW_MAX_EVIDENCE = 8,
+    GW_MAX_FINDING_PIDS = 32,
+};
+
+typedef enum {
+    GW_INFO,
+    GW_WARNING,
+    GW_ERROR,
+    GW_SEVERITY_COUNT
+} gw_severity;
+
+extern const char *const gw_severity_names[GW_SEVERITY_COUNT];
+
+typedef struct {
+    double from_s, to_s;
+} gw_span;
+
+typedef struct {
+    const char *id;
+    const char *headline; /* its part of the verdict */
+    gw_severity severity;
+    bool gpus[GW_MAX_GPUS];
+    int pids[GW_MAX_FINDING_PIDS];
+    size_t pid_count;
+    char summary[256], fix[640];
+    char evidence[GW_MAX_EVIDENCE][512];
+    size_t evidence_count;
+    double lost_gpu_s;
+    gw_span spans[GW_KEPT_GAPS];
+    size_t span_count;
+    const char *waits_for;                             /* one of gw_wait_names, or NULL */
+    double period_s, share, rate_mib_per_s, full_in_s; /* 0 where they do not apply */
+} gw_finding;
+
+typedef struct {
+    const char *id;
+    char reason[200];
+} gw_unchecked;
+
+typedef struct {
+    const char *cause;
+    double gpu_s;
+} gw_booking;
+
+typedef struct {
+    const gw_timeline *timeline;
+    gw_cuda_view view;
+    gw_use uses[GW_MAX_GPUS];
+    bool too_short;
+    char verdict[512];
+    gw_finding findings[GW_MAX_FINDINGS]; /* the first to read comes first */
+    size_t finding_count;
+    gw_unchecked unchecked[GW_MAX_FINDINGS];
+    size_t unchecked_count;
+    gw_booking account[GW_MAX_FINDINGS + 2];
+    size_t account_count;
+    double allotted_gpu_s;
+} gw_diagnosis;
+
+/* The caller frees the result with free(), before the timeline. NULL without memory. */
+gw_diagnosis *gw_diagnose(const gw_timeline *timeline);
+
+/* A length of time as the timeline knows it: "4.2s", or "12 samples" in a log without times. */
+gw_phrase gw_time(const gw_timeline *timeline, double seconds);
+
+/* A GPU's shortest unambiguous name in a sentence: "GPU 2". */
+gw_phrase gw_gpu_label(const gw_timeline *timeline, size_t position);
+
+#endif

@@ -1,0 +1,161 @@
+/* Building a finding, and the words that rules share. */
+#include "diagnose/rule.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *const gw_severity_names[GW_SEVERITY_COUNT] = {"info", "warning", "error"};
+
+gw_phrase gw_time(const gw_timeline *timeline, double seconds)
+{
+    if (timeline->untimed)
+        return gw_phrasef("%.0f sample%s", round(seconds), gw_plural(round(seconds)));
+    return gw_seconds(seconds);
+}
+
+static gw_phrase number_of(const gw_timeline *timeline, size_t position)
+{
+    const gw_gpu_names *names = &timeline->gpus[position]->names;
+    const char *on = names->host[0] ? " on " : "";
+    if (names->parent_uuid[0])
+        return gw_phrasef("%.12s", names->uuid);
+    if (names->index.known)
+        return gw_phrasef("%d%s%s", names->index.value, on, names->host);
+    if (names->pci_bus_id[0])
+        return gw_phrasef("%s%s%s", names->pci_bus_id, on, names->host);
+    if (names->uuid[0])
+        return gw_phrasef("%.12s", names->uuid);
+    return gw_phrasef("#%zu", position + 1);
+}
+
+gw_phrase gw_gpu_label(const gw_timeline *timeline, size_t position)
+{
+    return gw_phrasef("GPU %s", number_of(timeline, position).text);
+}
+
+gw_phrase gw_subject(const gw_diagnosis *diagnosis, const gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t count = 0, listed = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        count += finding->gpus[i];
+    if (timeline->gpu_count == 1)
+        return gw_phrasef("the GPU");
+    if (count == timeline->gpu_count)
+        return count == 2 ? gw_phrasef("both GPUs") : gw_phrasef("all %zu GPUs", count);
+    if (count > 4)
+        return gw_phrasef("%zu GPUs", count);
+    gw_phrase subject = gw_phrasef("GPU%s", gw_plural((double)count));
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (!finding->gpus[i])
+            continue;
+        listed++;
+        GW_APPENDF(subject.text, "%s%s",
+                   listed == 1       ? " "
+                   : listed == count ? " and "
+                                     : ", ",
+                   number_of(timeline, i).text);
+    }
+    return subject;
+}
+
+void gw_summarise(gw_finding *finding, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(finding->summary, sizeof finding->summary, format, args);
+    va_end(args);
+}
+
+void gw_evidence(gw_finding *finding, const char *format, ...)
+{
+    if (finding->evidence_count == GW_MAX_EVIDENCE)
+        return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(finding->evidence[finding->evidence_count++], sizeof finding->evidence[0], format,
+              args);
+    va_end(args);
+}
+
+void gw_add_span(gw_finding *finding, double from_s, double to_s)
+{
+    if (finding->span_count == GW_COUNT(finding->spans))
+        return;
+    size_t at = finding->span_count++;
+    for (; at > 0 && finding->spans[at - 1].from_s > from_s; at--)
+        finding->spans[at] = finding->spans[at - 1];
+    finding->spans[at] = (gw_span){from_s, to_s};
+}
+
+static void add_pid(gw_finding *finding, int pid)
+{
+    for (size_t i = 0; i < finding->pid_count; i++)
+        if (finding->pids[i] == pid)
+            return;
+    if (finding->pid_count < GW_MAX_FINDING_PIDS)
+        finding->pids[finding->pid_count++] = pid;
+}
+
+void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position,
+                gw_severity severity, double lost_gpu_s)
+{
+    finding->gpus[position] = true;
+    finding->severity = GW_MAX(finding->severity, severity);
+    finding->lost_gpu_s += lost_gpu_s;
+    const gw_timeline *timeline = diagnosis->timeline;
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        for (size_t u = 0; process->owner == GW_OWNER_JOB && u < process->use_count; u++)
+            if (process->uses[u].gpu == position)
+                add_pid(finding, process->pid);
+    }
+}
+
+bool gw_is_judged(const gw_use *use)
+{
+    return gw_is_ours(use) && !use->unmeasured;
+}
+
+double gw_capacity_mib(const gw_use *use)
+{
+    const gw_stat *total = &use->gpu->stats[GW_MEMORY_TOTAL_MIB];
+    return total->count ? total->max : 0;
+}
+
+static bool lists_processes(const gw_gpu *gpu)
+{
+    return gpu->stats[GW_HOLDER_COUNT].count * 2 > gpu->samples;
+}
+
+const char *gw_why_unattributed(const gw_diagnosis *diagnosis)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const char *reason = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        bool may_have_cuda =
+            timeline->job_traits & GW_TRAIT_LIBCUDA || !(timeline->job_traits & GW_TRAIT_MAPS_READ);
+        if (gw_is_ours(use))
+            return NULL;
+        if (use->claim == GW_MAYBE_THE_JOBS)
+            reason = "a GPU was in use, but the driver does not say whether by this job (as in "
+                     "containers, under MPS and on WSL2)";
+        else if (!reason && diagnosis->view.ordinals[i].known && may_have_cuda &&
+                 !lists_processes(use->gpu) && !use->gpu->stats[GW_MEMORY_USED_MIB].count)
+            reason = "a GPU that the job can see could not be read";
+    }
+    if (!reason && timeline->job_traits & GW_TRAIT_DELEGATES)
+        return "the command hands work to a daemon or another machine (docker, srun, ssh); put "
+               "gpuwhy inside that command";
+    return reason;
+}
+
+const char *gw_why_unmeasured(const gw_diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
+        if (gw_is_ours(&diagnosis->uses[i]) && diagnosis->uses[i].unmeasured)
+            return diagnosis->uses[i].unmeasured;
+    return gw_why_unattributed(diagnosis);
+}

@@ -1,0 +1,56 @@
+/* What a rule is, and what rules share. A new rule is a function and a row in diagnose.c. */
+#ifndef GW_RULE_H
+#define GW_RULE_H
+
+#include "diagnose/diagnose.h"
+
+/* A rule answers yes by writing the finding's summary, no by returning NULL without one, and
+ * "cannot tell" by returning the reason. */
+typedef const char *gw_rule(const gw_diagnosis *diagnosis, gw_finding *finding);
+
+gw_rule gw_rule_driver_missing, gw_rule_driver_mismatch, gw_rule_device_denied,
+    gw_rule_no_gpu_visible, gw_rule_gpu_error;
+gw_rule gw_rule_never_used;
+gw_rule gw_rule_idle_holding_memory, gw_rule_unused_gpus;
+gw_rule gw_rule_stalls, gw_rule_low_utilization, gw_rule_slow_start, gw_rule_idle_tail;
+gw_rule gw_rule_memory_growth, gw_rule_out_of_memory;
+
+void gw_summarise(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
+void gw_evidence(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
+void gw_add_span(gw_finding *finding, double from_s, double to_s);
+
+/* Adds a GPU with the job's processes on it, and raises the severity to at least `severity`. */
+void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position,
+                gw_severity severity, double lost_gpu_s);
+
+/* The finding's GPUs as a subject: "the GPU", "GPU 2", "GPUs 1, 2 and 3". */
+gw_phrase gw_subject(const gw_diagnosis *diagnosis, const gw_finding *finding);
+
+/* Why it is not known whether the job used any GPU, or NULL. */
+const char *gw_why_unattributed(const gw_diagnosis *diagnosis);
+
+/* Why rules about utilisation cannot judge one of the job's GPUs, or NULL. */
+const char *gw_why_unmeasured(const gw_diagnosis *diagnosis);
+
+bool gw_is_judged(const gw_use *use);
+
+/* Adds what the finding's processes waited for in a stretch. Returns what to do about that, or
+ * NULL if nothing was seen. */
+const char *gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,
+                            double to_s);
+
+/* A framework that takes its memory up front. */
+typedef struct {
+    const char *what, *fix;
+} gw_reservation;
+
+/* The one that the job's libraries and variables prove, or NULL. */
+const gw_reservation *gw_reservation_of(const gw_diagnosis *diagnosis, const gw_use *use);
+
+/* Adds what a large holding says about its owner, and how to shrink it to the fix. */
+void gw_explain_reservation(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *use);
+
+/* The GPU's memory, or 0 if unknown. */
+double gw_capacity_mib(const gw_use *use);
+
+#endif

@@ -1,0 +1,142 @@
+/* Memory held without work. */
+#include "diagnose/rule.h"
+
+/* One or two pauses are not a rhythm, but this much of the run is still waste. */
+static const double LONG_PAUSE_SHARE = 1.0 / 3, SHORTEST_LONG_PAUSE_S = 5;
+static const size_t GPUS_IN_EVIDENCE = 4;
+
+static size_t working_count(const gw_diagnosis *diagnosis)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
+        count += diagnosis->uses[i].works;
+    return count;
+}
+
+static gw_phrase holding(const gw_use *use)
+{
+    const gw_stat *memory = &use->activity->memory;
+    double capacity_mib = gw_capacity_mib(use);
+    if (!memory->count || memory->max <= 0)
+        return gw_phrasef("a context");
+    if (capacity_mib <= 0)
+        return gw_mib(memory->max);
+    return gw_phrasef("%s (%.0f%% of its memory)", gw_mib(memory->max).text,
+                      100 * memory->max / capacity_mib);
+}
+
+static void add_idle_gpu(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *use = &diagnosis->uses[position];
+    const gw_stretch *whole = &use->activity->whole;
+    gw_involve(diagnosis, finding, position, use->maybe_desktop ? GW_INFO : GW_WARNING,
+               GW_MAX(use->span_s - whole->busy_s, 0));
+    if (finding->evidence_count >= GPUS_IN_EVIDENCE)
+        return;
+    gw_phrase work =
+        use->work.length_s > 0
+            ? gw_phrasef("worked for only %s", gw_time(timeline, use->work.length_s).text)
+            : gw_phrasef("stayed at %.0f%% utilisation", use->activity->peak_util_pct);
+    gw_evidence(finding, "%s held %s for %s, and %s.%s", gw_gpu_label(timeline, position).text,
+                holding(use).text, gw_time(timeline, use->held_s).text, work.text,
+                use->maybe_desktop ? " So little may be a desktop or the driver's own." : "");
+}
+
+static bool has_long_pause(const gw_use *use)
+{
+    return use->works && !use->stalls && !use->crowded &&
+           use->gaps.held_s >= GW_MAX(LONG_PAUSE_SHARE * use->span_s, SHORTEST_LONG_PAUSE_S) &&
+           use->gaps.length_s >= 3 * use->gpu->step_s * (double)use->rhythm->gap_count;
+}
+
+static void add_long_pause(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *use = &diagnosis->uses[position];
+    gw_involve(diagnosis, finding, position, GW_WARNING, gw_idle_s(&use->gaps));
+    if (finding->evidence_count < GPUS_IN_EVIDENCE)
+        gw_evidence(finding, "%s held %s through %s without work in the middle of the run.",
+                    gw_gpu_label(timeline, position).text, holding(use).text,
+                    gw_time(timeline, use->gaps.held_s).text);
+}
+
+const char *gw_rule_idle_holding_memory(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    bool any_works = working_count(diagnosis) > 0;
+    const gw_use *largest = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (use->idle && !any_works)
+            add_idle_gpu(diagnosis, finding, i);
+        else if (has_long_pause(use))
+            add_long_pause(diagnosis, finding, i);
+        else
+            continue;
+        if (!largest || use->activity->memory.max > largest->activity->memory.max)
+            largest = use;
+    }
+    if (!largest)
+        return gw_why_unmeasured(diagnosis);
+
+    const gw_stretch *when = any_works ? &largest->gaps : &largest->activity->whole;
+    gw_add_span(finding, when->from_s, when->to_s);
+    gw_summarise(finding, "%s held memory and %s", gw_subject(diagnosis, finding).text,
+                 any_works                    ? "stood idle for long"
+                 : largest->work.length_s > 0 ? "did next to no work"
+                                              : "did no work");
+    const char *advice = gw_explain_wait(diagnosis, finding, when->from_s, when->to_s);
+    GW_COPY(finding->fix,
+            advice ? advice : "End the process if it is done, or find what it waits for.");
+    if (timeline->source != GW_SOURCE_RUN)
+        GW_APPENDF(finding->fix, " `gpuwhy run -- COMMAND` shows that.");
+    gw_explain_reservation(diagnosis, finding, largest);
+    return NULL;
+}
+
+static void add_empty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (gw_is_judged(use) && !use->works && !use->idle) {
+            gw_involve(diagnosis, finding, i, GW_INFO, 0);
+            count++;
+        }
+    }
+    if (count)
+        gw_evidence(finding, "%zu GPU%s showed no use. A log does not say which were the job's.",
+                    count, gw_plural((double)count));
+}
+
+const char *gw_rule_unused_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    if (!working_count(diagnosis))
+        return gw_why_unmeasured(diagnosis);
+    gw_finding working = {0};
+    const gw_use *idle = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        working.gpus[i] = diagnosis->uses[i].works;
+        if (diagnosis->uses[i].idle) {
+            idle = &diagnosis->uses[i];
+            add_idle_gpu(diagnosis, finding, i);
+        }
+    }
+    if (timeline->source != GW_SOURCE_RUN)
+        add_empty_gpus(diagnosis, finding);
+    if (!finding->evidence_count)
+        return gw_why_unmeasured(diagnosis);
+
+    gw_summarise(finding, "%s worked while %s did not", gw_subject(diagnosis, &working).text,
+                 gw_subject(diagnosis, finding).text);
+    gw_add_span(finding, 0, timeline->duration_s);
+    GW_COPY(finding->fix, "Spread the work (torchrun with DistributedDataParallel, "
+                          "tf.distribute.MirroredStrategy), or give the job only the GPUs that it "
+                          "uses (CUDA_VISIBLE_DEVICES, or a smaller request).");
+    if (idle)
+        gw_explain_reservation(diagnosis, finding, idle);
+    return NULL;
+}

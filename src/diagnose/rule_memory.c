@@ -1,0 +1,245 @@
+/* Memory that grows without end, and running out of it. */
+#include "diagnose/rule.h"
+
+#include <signal.h>
+
+/* Allocators take most of what they will need in the first part of a job's work. */
+static const double WARM_UP_SHARE = 0.25;
+static const double SHORTEST_WINDOW_S = 5;
+static const double LEAST_GROWTH_MIB = 32;
+/* A few rises must be large to be a leak. Many small ones count if they fill the GPU in a day. */
+static const int FEWEST_RISES = 3, MANY_RISES = 8;
+static const double LARGE_GROWTH_SHARE = 0.1, FULL_SOON_S = 86400;
+/* A cache that is filling slows down; a leak keeps at least this much of its pace. */
+static const double KEPT_PACE = 0.5;
+/* Fragmentation makes allocations fail well before the last byte. */
+static const double NEAR_FULL_SHARE = 0.9;
+/* A job dies within moments of a failed allocation, though unwinding and saving take some. */
+static const double DYING_S = 5;
+
+/* The memory that was never given back, from the start of work on. */
+typedef struct {
+    double at_s[GW_SERIES_BUCKETS], floor_mib[GW_SERIES_BUCKETS], low_mib[GW_SERIES_BUCKETS];
+    int count;
+} envelope;
+
+typedef struct {
+    double from_s, to_s, from_mib, to_mib, rate_mib_per_s, full_in_s;
+    int rises;
+} growth;
+
+static void trace_floor(const gw_use *use, envelope *floor)
+{
+    const gw_series *series = &use->activity->memory_mib;
+    double start_s = use->works ? use->lead.to_s : 0, peak_mib = 0;
+    floor->count = 0;
+    for (size_t i = 0; i < series->used; i++) {
+        const gw_stat *bucket = &series->buckets[i];
+        double at_s = (double)i * series->bucket_s;
+        if (!bucket->count || at_s < start_s || (!floor->count && bucket->min <= 0))
+            continue;
+        floor->at_s[floor->count] = at_s;
+        floor->low_mib[floor->count++] = bucket->min;
+        peak_mib = GW_MAX(peak_mib, bucket->min);
+    }
+    /* The release at the job's end is not part of its course. */
+    while (floor->count && floor->low_mib[floor->count - 1] < 0.8 * peak_mib)
+        floor->count--;
+    for (int i = floor->count - 1; i >= 0; i--)
+        floor->floor_mib[i] = i + 1 < floor->count
+                                  ? GW_MIN(floor->low_mib[i], floor->floor_mib[i + 1])
+                                  : floor->low_mib[i];
+}
+
+static int index_at(const envelope *floor, double at_s)
+{
+    int i = 0;
+    while (i + 1 < floor->count && floor->at_s[i + 1] <= at_s)
+        i++;
+    return i;
+}
+
+/* Still rising at the end, in several steps, above anything that it reached before. */
+static bool rises_to_the_end(const envelope *floor, int first, growth *found)
+{
+    double first_rise_s = 0, last_rise_s = 0, widest_s = 0, earlier_peak_mib = 0, largest_mib = 0;
+    for (int i = first + 1; i < floor->count; i++) {
+        double rise_mib = floor->floor_mib[i] - floor->floor_mib[i - 1];
+        if (!found->rises)
+            earlier_peak_mib = GW_MAX(earlier_peak_mib, floor->low_mib[i - 1]);
+        if (rise_mib <= 0)
+            continue;
+        if (found->rises++)
+            widest_s = GW_MAX(widest_s, floor->at_s[i] - last_rise_s);
+        else
+            first_rise_s = floor->at_s[i];
+        last_rise_s = floor->at_s[i];
+        largest_mib = GW_MAX(largest_mib, rise_mib);
+    }
+    double window_s = found->to_s - found->from_s;
+    return found->rises >= FEWEST_RISES && last_rise_s - first_rise_s >= window_s / 3 &&
+           found->to_s - last_rise_s <= GW_MAX(0.15 * window_s, 1.2 * widest_s) &&
+           found->to_mib - earlier_peak_mib >= LEAST_GROWTH_MIB &&
+           largest_mib <= 0.8 * (found->to_mib - found->from_mib);
+}
+
+static bool find_growth(const gw_use *use, growth *found)
+{
+    envelope floor;
+    trace_floor(use, &floor);
+    if (floor.count < 2 || floor.at_s[floor.count - 1] - floor.at_s[0] < SHORTEST_WINDOW_S)
+        return false;
+    int last = floor.count - 1;
+    int first =
+        index_at(&floor, floor.at_s[0] + WARM_UP_SHARE * (floor.at_s[last] - floor.at_s[0]));
+    *found = (growth){.from_s = floor.at_s[first],
+                      .to_s = floor.at_s[last],
+                      .from_mib = floor.floor_mib[first],
+                      .to_mib = floor.floor_mib[last]};
+    if (!rises_to_the_end(&floor, first, found))
+        return false;
+    double middle_mib = floor.floor_mib[index_at(&floor, (found->from_s + found->to_s) / 2)];
+    if (found->to_mib - middle_mib < KEPT_PACE * (middle_mib - found->from_mib))
+        return false;
+
+    double grown_mib = found->to_mib - found->from_mib, capacity_mib = gw_capacity_mib(use);
+    found->rate_mib_per_s = grown_mib / (found->to_s - found->from_s);
+    double room_mib = GW_MAX(capacity_mib - use->gpu->stats[GW_MEMORY_USED_MIB].max, 0);
+    found->full_in_s = capacity_mib > 0 ? room_mib / found->rate_mib_per_s : -1;
+    return grown_mib >= LARGE_GROWTH_SHARE * found->to_mib ||
+           (found->rises >= MANY_RISES && capacity_mib > 0 && found->full_in_s <= FULL_SOON_S);
+}
+
+static gw_phrase rate_text(const gw_timeline *timeline, double mib_per_s)
+{
+    if (timeline->untimed)
+        return gw_phrasef("%.1f MiB per sample", mib_per_s);
+    if (mib_per_s >= 10)
+        return gw_phrasef("%s/s", gw_mib(mib_per_s).text);
+    if (mib_per_s * 60 >= 10)
+        return gw_phrasef("%s/min", gw_mib(mib_per_s * 60).text);
+    return gw_phrasef("%s/h", gw_mib(mib_per_s * 3600).text);
+}
+
+static const char *why_no_memory(const gw_diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
+        if (gw_is_ours(&diagnosis->uses[i]) && diagnosis->uses[i].activity->memory.max <= 0 &&
+            !diagnosis->uses[i].gpu->stats[GW_MEMORY_USED_MIB].count)
+            return "there are no readings of memory in use";
+    return gw_why_unattributed(diagnosis);
+}
+
+const char *gw_rule_memory_growth(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    growth fastest = {0}, found;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (!gw_is_ours(&diagnosis->uses[i]) || !find_growth(&diagnosis->uses[i], &found))
+            continue;
+        gw_involve(diagnosis, finding, i, GW_WARNING, 0);
+        gw_evidence(finding, "On %s it rose from %s to %s in %s, and had not levelled off.",
+                    gw_gpu_label(timeline, i).text, gw_mib(found.from_mib).text,
+                    gw_mib(found.to_mib).text, gw_time(timeline, found.to_s - found.from_s).text);
+        if (found.rate_mib_per_s > fastest.rate_mib_per_s)
+            fastest = found;
+    }
+    if (fastest.rate_mib_per_s <= 0)
+        return why_no_memory(diagnosis);
+
+    finding->rate_mib_per_s = fastest.rate_mib_per_s;
+    gw_summarise(finding, "memory in use grew by %s",
+                 rate_text(timeline, fastest.rate_mib_per_s).text);
+    if (fastest.full_in_s >= 0) {
+        finding->full_in_s = GW_MAX(fastest.full_in_s, 0.001);
+        GW_APPENDF(finding->summary, ", which fills the GPU in another %s",
+                   gw_time(timeline, fastest.full_in_s).text);
+    }
+    gw_add_span(finding, fastest.from_s, fastest.to_s);
+    GW_COPY(finding->fix,
+            "Look for what each turn of the loop keeps: tensors summed or stored with "
+            "their graph (use .item() or .detach()), or a model built anew without "
+            "freeing the last (del, tf.keras.backend.clear_session()).");
+    return NULL;
+}
+
+/* A job that is told to stop, or that the kernel kills, did not fail on a GPU allocation. */
+static bool failed_by_itself(gw_ending ending)
+{
+    enum {
+        TIMEOUT_STATUS = 124,
+        SIGNAL_STATUS = 128
+    };
+    int signal = ending.signal;
+    if (ending.status > SIGNAL_STATUS && ending.status < SIGNAL_STATUS + 32)
+        signal = ending.status - SIGNAL_STATUS;
+    if (signal)
+        return signal == SIGABRT || signal == SIGSEGV || signal == SIGBUS;
+    return ending.status != 0 && ending.status != TIMEOUT_STATUS;
+}
+
+/* The most that was in use as the job ended, if that was near the limit; else 0. */
+static double final_peak_mib(const gw_diagnosis *diagnosis, const gw_use *use)
+{
+    const gw_series *series = &use->gpu->device.memory_mib;
+    double end_s = diagnosis->timeline->duration_s;
+    double from_s = end_s - DYING_S - use->gpu->step_s - series->bucket_s;
+    gw_stat device = gw_series_between(series, from_s, end_s + 1);
+    gw_stat own = gw_series_between(&use->activity->memory_mib, from_s, end_s + 1);
+    if (!device.count || (own.count && own.max <= 0))
+        return 0;
+    growth found;
+    bool grows = find_growth(use, &found);
+    /* The allocation that failed was never sampled. */
+    double unseen_mib = grows ? GW_MAX(2 * found.rate_mib_per_s * use->gpu->step_s,
+                                       (found.to_mib - found.from_mib) / found.rises)
+                              : 0;
+    bool was_still = device.max - device.min < LEAST_GROWTH_MIB;
+    if (device.max + unseen_mib < NEAR_FULL_SHARE * gw_capacity_mib(use) ||
+        (use->idle && was_still && !grows))
+        return 0;
+    return device.max;
+}
+
+const char *gw_rule_out_of_memory(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    gw_ending ending = timeline->ending;
+    if (ending.known && !failed_by_itself(ending))
+        return NULL;
+    const char *reason = ending.known ? why_no_memory(diagnosis) : NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        double capacity_mib = gw_capacity_mib(use);
+        double peak_mib = gw_is_ours(use) && capacity_mib > 0 ? final_peak_mib(diagnosis, use) : 0;
+        growth found;
+        if (peak_mib <= 0)
+            continue;
+        if (!ending.known)
+            return "memory was nearly full at the end, but how the job ended is not known";
+        if (gw_reservation_of(diagnosis, use) && !find_growth(use, &found)) {
+            reason = "the job failed, but its framework reserves memory up front, so a full GPU "
+                     "proves nothing";
+            continue;
+        }
+        gw_involve(diagnosis, finding, i, GW_ERROR, 0);
+        gw_evidence(finding, "%s had %s of %s in use (%.0f%%) just before the end.",
+                    gw_gpu_label(timeline, i).text, gw_mib(peak_mib).text,
+                    gw_mib(capacity_mib).text, 100 * peak_mib / capacity_mib);
+        if (use->gpu->others_held_s > 0 && use->activity->memory.count)
+            gw_evidence(finding, "Others were on that GPU too; the job's own part was at most %s.",
+                        gw_mib(use->activity->memory.max).text);
+    }
+    if (!finding->evidence_count)
+        return reason;
+    gw_summarise(finding, "the job likely ran out of GPU memory");
+    gw_evidence(finding,
+                "It then ended with %s %d. Its own output, which gpuwhy does not read, "
+                "should confirm this.",
+                ending.signal ? "signal" : "status", ending.signal ? ending.signal : ending.status);
+    gw_add_span(finding, GW_MAX(timeline->duration_s - DYING_S, 0), timeline->duration_s);
+    GW_COPY(finding->fix,
+            "If memory grew turn by turn, free what each turn keeps. Otherwise use a "
+            "smaller batch, mixed precision or gradient checkpointing, or a larger GPU.");
+    return NULL;
+}

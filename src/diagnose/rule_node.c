@@ -1,0 +1,110 @@
+/* A driver or GPU that does not work. */
+#include "diagnose/rule.h"
+
+/* A reading can fail or be late once on a healthy node, but not for this long. */
+static const double SHORTEST_FAULT_S = 1;
+
+static const char *driver_finding(const gw_diagnosis *diagnosis, gw_finding *finding,
+                                  gw_driver_state state, const char *summary, const char *fix)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    if (timeline->source != GW_SOURCE_RUN || timeline->driver.state != state)
+        return NULL;
+    finding->severity = GW_ERROR;
+    gw_summarise(finding, "%s", summary);
+    if (timeline->driver.problem[0])
+        gw_evidence(finding, "%s.", timeline->driver.problem);
+    GW_COPY(finding->fix, fix);
+    return NULL;
+}
+
+const char *gw_rule_driver_missing(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    return driver_finding(diagnosis, finding, GW_DRIVER_MISSING,
+                          "no NVIDIA driver is available here",
+                          "On a cluster, run on a GPU node, not a login node. In a container, pass "
+                          "the GPUs in (docker run --gpus all, apptainer --nv). Otherwise install "
+                          "the driver, or load it with `sudo modprobe nvidia`.");
+}
+
+const char *gw_rule_driver_mismatch(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    return driver_finding(diagnosis, finding, GW_DRIVER_MISMATCH,
+                          "the driver's library and its loaded kernel module differ in version",
+                          "This usually follows a driver upgrade: reboot. If it persists, compare "
+                          "/proc/driver/nvidia/version with the installed libnvidia-ml.so.* and "
+                          "repair the packages.");
+}
+
+const char *gw_rule_device_denied(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    return driver_finding(diagnosis, finding, GW_DRIVER_DENIED,
+                          "this process may not use the NVIDIA driver",
+                          "Ask the scheduler for a GPU (--gres=gpu:1, request_gpus = 1), or check "
+                          "the permissions of /dev/nvidia*.");
+}
+
+const char *gw_rule_no_gpu_visible(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    if (timeline->driver.state != GW_DRIVER_OK || timeline->sampler_problem[0] ||
+        (!timeline->gpu_count && timeline->driver.gpu_count))
+        return NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (timeline->gpus[i]->names.unreachable != GW_NO_PERMISSION)
+            return NULL;
+    finding->severity = GW_ERROR;
+    gw_summarise(finding, "the driver works, but shows this job no GPU");
+    if (timeline->gpu_count)
+        gw_evidence(finding, "It counts %zu, and refuses access to each.", timeline->gpu_count);
+    else
+        gw_evidence(finding, "NVML counts 0 devices.");
+    GW_COPY(finding->fix, "Ask the scheduler for a GPU (--gres=gpu:1, request_gpus = 1), or pass "
+                          "one into the container (docker run --gpus all).");
+    return NULL;
+}
+
+static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_fault *fault = &timeline->gpus[i]->worst_fault;
+        double length_s = fault->to_s - fault->from_s;
+        if (fault->reason == GW_NOT_READ ||
+            (fault->reason != GW_LOST && length_s < SHORTEST_FAULT_S))
+            continue;
+        gw_involve(diagnosis, finding, i, GW_ERROR, 0);
+        gw_evidence(finding, "%s, from %s on and for %s: %s.", gw_gpu_label(timeline, i).text,
+                    gw_time(timeline, fault->from_s).text, gw_time(timeline, length_s).text,
+                    gw_reason_text(fault->reason));
+        gw_add_span(finding, fault->from_s, fault->to_s);
+        gw_summarise(finding, "%s could not be read", gw_subject(diagnosis, finding).text);
+    }
+}
+
+const char *gw_rule_gpu_error(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const char *fix = "Look for Xid lines in `dmesg`, and tell the node's administrator: the GPU "
+                      "may need a reset or the node a reboot.";
+    GW_COPY(finding->fix, fix);
+    if (timeline->sampler_crashed) {
+        finding->severity = GW_ERROR;
+        gw_summarise(finding, "reading the GPUs crashed, most likely inside the driver");
+        gw_evidence(finding, "The job was not affected, but %s.", timeline->sampler_problem);
+    } else if (timeline->driver.state == GW_DRIVER_BROKEN) {
+        driver_finding(diagnosis, finding, GW_DRIVER_BROKEN, "the NVIDIA driver does not start",
+                       "If this is a container that had GPUs before, restart it. Otherwise look "
+                       "for NVRM lines in `dmesg`, and tell the node's administrator.");
+    } else if (!diagnosis->too_short && !timeline->sampler_problem[0] && !timeline->gpu_count) {
+        driver_finding(diagnosis, finding, GW_DRIVER_SILENT,
+                       "the NVIDIA driver did not answer while the job ran",
+                       "Try `nvidia-smi`. If it hangs too, look for Xid lines in `dmesg`; if it is "
+                       "only slow to start, the node needs persistence mode.");
+        gw_evidence(finding, "nvmlInit had not returned after %s.",
+                    gw_seconds(timeline->duration_s).text);
+    } else {
+        faulty_gpus(diagnosis, finding);
+    }
+    return NULL;
+}

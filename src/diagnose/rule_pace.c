@@ -1,0 +1,188 @@
+/* A GPU that works, but not all the time or not hard. */
+#include "diagnose/rule.h"
+
+/* Shares of the working stretch. A job that checkpoints or validates now and then stays below the
+ * first; two gaps may be chance, so they must be large. */
+static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STALLS_SHARE = 0.3;
+/* Microsoft's ICSE 2024 study calls 50% or less low; jobstats 25% low and 15% bad. */
+static const double LOW_PCT = 50, LOW_WARN_PCT = 40;
+/* Work that is itself low outweighs gaps that are smaller than this. */
+static const double LOW_STALLS_SHARE = 0.3;
+static const double SHORTEST_LOW_S = 4;
+/* Importing a framework takes seconds, which is a large share only of a trial run. */
+static const double SHORTEST_END_S = 5, END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15;
+/* jobstats calls five idle minutes unused. */
+static const double LONG_END_S = 300;
+
+static const char *const CROWDED = "others' work on the same GPU hides the job's own pace";
+
+static double gap_share(const gw_use *use)
+{
+    return use->gaps.length_s / (use->gaps.length_s + use->work.length_s);
+}
+
+static bool has_stalls(const gw_use *use)
+{
+    if (!use->works || !use->stalls || use->crowded)
+        return false;
+    double least = use->stall_count < 3             ? TWO_STALLS_SHARE
+                   : use->level_pct <= LOW_WARN_PCT ? LOW_STALLS_SHARE
+                                                    : STALLS_INFO_SHARE;
+    return gap_share(use) >= least;
+}
+
+static const char *why_no_pace(const gw_diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (use->works && use->crowded)
+            return CROWDED;
+    }
+    return gw_why_unmeasured(diagnosis);
+}
+
+const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *worst = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (!has_stalls(use))
+            continue;
+        gw_involve(diagnosis, finding, i,
+                   gap_share(use) >= STALLS_WARN_SHARE ? GW_WARNING : GW_INFO,
+                   gw_idle_s(&use->gaps));
+        if (!worst || gap_share(use) > gap_share(worst))
+            worst = use;
+    }
+    if (!worst)
+        return why_no_pace(diagnosis);
+
+    finding->period_s = worst->period_s;
+    finding->share = gap_share(worst);
+    gw_summarise(finding, "%s stopped about every %s, for %.0f%% of the time",
+                 gw_subject(diagnosis, finding).text, gw_time(timeline, worst->period_s).text,
+                 100 * finding->share);
+    gw_evidence(finding, "%s had %zu gaps of about %s, and ran at %.0f%% between them.",
+                gw_gpu_label(timeline, (size_t)(worst - diagnosis->uses)).text, worst->stall_count,
+                gw_time(timeline, worst->stall_s).text, worst->level_pct);
+    for (size_t i = 0; i < worst->rhythm->kept_count; i++)
+        gw_add_span(finding, worst->rhythm->kept[i].from_s, worst->rhythm->kept[i].to_s);
+    gw_explain_wait(diagnosis, finding, worst->gaps.from_s, worst->gaps.to_s);
+    GW_APPENDF(finding->fix,
+               "Overlap what happens at that period with the GPU's work: load the next batches in "
+               "the background (DataLoader num_workers and prefetch_factor, tf.data prefetch), and "
+               "save or evaluate less often. At best %.1fx faster.",
+               1 / (1 - finding->share));
+    return NULL;
+}
+
+const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *worst = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (!use->works || use->crowded || use->level_pct > LOW_PCT + 0.5 ||
+            use->work.length_s < SHORTEST_LOW_S ||
+            (has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
+            continue;
+        gw_involve(diagnosis, finding, i,
+                   use->level_pct < LOW_WARN_PCT + 0.5 ? GW_WARNING : GW_INFO,
+                   gw_idle_s(&use->work));
+        if (!worst || use->level_pct < worst->level_pct)
+            worst = use;
+    }
+    if (!worst)
+        return why_no_pace(diagnosis);
+
+    gw_summarise(finding, "%s ran at only %.0f%% while working",
+                 gw_subject(diagnosis, finding).text, worst->level_pct);
+    gw_evidence(finding, "%s averaged %.0f%% over %s of work, and its highest reading was %.0f%%.",
+                gw_gpu_label(timeline, (size_t)(worst - diagnosis->uses)).text, worst->level_pct,
+                gw_time(timeline, worst->work.length_s).text, worst->activity->peak_util_pct);
+    double capacity_mib = gw_capacity_mib(worst);
+    if (capacity_mib > 0 && worst->activity->memory.count)
+        gw_evidence(finding, "It used at most %s of its %s of memory.",
+                    gw_mib(worst->activity->memory.max).text, gw_mib(capacity_mib).text);
+    gw_add_span(finding, worst->work.from_s, worst->work.to_s);
+    GW_COPY(finding->fix, "Give the GPU more per step (a larger batch) and feed it faster (more "
+                          "loader workers, fewer .item() calls and copies). If the work is just "
+                          "small, share the GPU or use a smaller one.");
+    return NULL;
+}
+
+static bool end_severity(double length_s, double span_s, gw_severity *severity)
+{
+    double share = length_s / span_s;
+    bool warn = share >= END_WARN_SHARE || (share >= END_INFO_SHARE && length_s >= LONG_END_S);
+    *severity = warn ? GW_WARNING : GW_INFO;
+    return length_s >= SHORTEST_END_S && (share >= END_INFO_SHARE || length_s >= LONG_END_S);
+}
+
+/* Judges the lead or the tail of every working GPU, and returns the longest that counts. */
+static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *finding, bool lead)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_stretch *longest = NULL;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        const gw_stretch *end = lead ? &use->lead : &use->tail;
+        if (!use->works || end->length_s <= 0)
+            continue;
+        /* In a log, an empty GPU may only mean that the logger ran longer than the job. */
+        double length_s = timeline->source == GW_SOURCE_RUN ? end->length_s : end->held_s;
+        gw_severity severity;
+        if (end_severity(length_s, use->span_s, &severity))
+            gw_involve(diagnosis, finding, i, severity, gw_idle_s(end) * length_s / end->length_s);
+        else if (timeline->source != GW_SOURCE_RUN && (lead || !use->activity->memory.count) &&
+                 end_severity(end->length_s, use->activity->whole.length_s, &severity) &&
+                 severity == GW_WARNING)
+            gw_involve(diagnosis, finding, i, GW_INFO, gw_idle_s(end));
+        else
+            continue;
+        if (!longest || end->length_s > longest->length_s)
+            longest = end;
+    }
+    return longest;
+}
+
+static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_stretch *end,
+                         const char *when, const char *fix)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    gw_summarise(finding, "%s stood idle for the %s %s of %s", gw_subject(diagnosis, finding).text,
+                 when, gw_time(timeline, end->length_s).text,
+                 gw_time(timeline, timeline->duration_s).text);
+    gw_add_span(finding, end->from_s, end->to_s);
+    if (end->held_s > 0)
+        gw_evidence(finding, "Memory was held for %s of that time.",
+                    gw_time(timeline, end->held_s).text);
+    if (timeline->source != GW_SOURCE_RUN && end->held_s < end->length_s / 2)
+        gw_evidence(finding, "The log cannot show whether the job ran then, or only the logger.");
+    else if (end->held_s <= 0)
+        gw_evidence(finding, "The job ran, but had no context on the GPU.");
+    const char *advice = gw_explain_wait(diagnosis, finding, end->from_s, end->to_s);
+    GW_APPENDF(finding->fix, "%s%s%s", fix, advice ? " " : "", advice ? advice : "");
+}
+
+const char *gw_rule_slow_start(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_stretch *lead = idle_end(diagnosis, finding, true);
+    if (!lead)
+        return gw_why_unmeasured(diagnosis);
+    describe_end(diagnosis, finding, lead, "first",
+                 "Download, unpack and preprocess before asking for the GPU, and cache what is "
+                 "compiled. In a longer run this matters less.");
+    return NULL;
+}
+
+const char *gw_rule_idle_tail(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_stretch *tail = idle_end(diagnosis, finding, false);
+    if (!tail)
+        return gw_why_unmeasured(diagnosis);
+    describe_end(diagnosis, finding, tail, "last",
+                 "If the GPU's work was done by then, exit, and do the rest in a job without one.");
+    return NULL;
+}

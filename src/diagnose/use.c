@@ -1,0 +1,200 @@
+#include "diagnose/use.h"
+
+/* Fewer samples than this, or less of the run than this, support no verdict. */
+static const uint64_t FEWEST_SAMPLES = 4;
+static const double SHORTEST_COVER_S = 9.5, LEAST_COVER = 0.6;
+/* jobstats calls use up to 25% low. Above it, a sample at 10% is a pause and not work. */
+static const double STRONG_LEVEL_PCT = 25;
+/* Work this small beside the gap that follows or precedes it is loading or saving, not the job. */
+static const double BLIP_SHARE_OF_WORK = 0.05, BLIP_SHARE_OF_GAP = 0.2;
+/* jobstats calls 15% or less bad. Below a third of that, even regular work is a heartbeat. */
+static const double IDLE_WORK_SHARE = 0.15, HEARTBEAT_SHARE = 0.05;
+/* jobstats calls five idle minutes unused; a shorter run is judged by its share. */
+static const double LONG_HOLD_S = 300, LEAST_HOLD_SHARE = 0.25;
+static const double SHORTEST_WORK_S = 2;
+static const double CROWDED_SHARE = 0.1;
+
+static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gpu)
+{
+    const gw_unclaimed *use = &gpu->unclaimed;
+    const gw_stat *memory = &use->memory_mib;
+    bool has_cuda = timeline->job_traits & GW_TRAIT_LIBCUDA;
+    bool proved_without_cuda = !has_cuda && timeline->job_traits & GW_TRAIT_MAPS_READ;
+    bool freed = use->seen_after_end && memory->count &&
+                 memory->max - use->after_end_mib >= GW_CONTEXT_MIB &&
+                 use->after_end_mib < memory->min + GW_CONTEXT_MIB;
+    bool left = use->seen_after_end && use->listed && !use->listed_after_end;
+    if (freed || left)
+        return has_cuda ? GW_PROBABLY_THE_JOBS : GW_MAYBE_THE_JOBS;
+    bool rose = memory->count && memory->max - memory->min >= GW_CONTEXT_MIB;
+    return (use->samples || rose) && !proved_without_cuda ? GW_MAYBE_THE_JOBS : GW_NOT_THE_JOBS;
+}
+
+static gw_claim claim_of(const gw_timeline *timeline, const gw_gpu *gpu, gw_ordinal ordinal)
+{
+    if (timeline->source != GW_SOURCE_RUN || gpu->job_held)
+        return GW_THE_JOBS;
+    /* Where the driver names one of the job's processes, it would name the rest. */
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (timeline->gpus[i]->job_held)
+            return GW_NOT_THE_JOBS;
+    if (gpu->names.mig_enabled)
+        return GW_NOT_THE_JOBS;
+    gw_claim claim = claim_of_unclaimed(timeline, gpu);
+    /* The job may have changed its variables since it started, but that is no proof. */
+    if (!ordinal.known)
+        return claim == GW_PROBABLY_THE_JOBS ? GW_MAYBE_THE_JOBS : GW_NOT_THE_JOBS;
+    return claim;
+}
+
+static const char *why_unmeasured(const gw_timeline *timeline, const gw_use *use)
+{
+    const gw_gpu *gpu = use->gpu;
+    double covered_s = use->activity->whole.length_s;
+    if (!gpu->stats[GW_UTIL_PCT].count) {
+        if (gpu->names.parent_uuid[0] || gpu->names.mig_enabled)
+            return "the driver gives no utilisation under MIG";
+        if (timeline->source != GW_SOURCE_RUN)
+            return "the log has no utilization.gpu values";
+        return "the driver gave no utilisation";
+    }
+    if (use->activity == &gpu->job && gpu->inseparable_s > covered_s)
+        return "others use the GPU too, and the driver gives no figures per process";
+    if (use->activity->samples < FEWEST_SAMPLES ||
+        (covered_s < SHORTEST_COVER_S && covered_s < LEAST_COVER * timeline->duration_s) ||
+        covered_s <= 0)
+        return "there are too few samples";
+    return NULL;
+}
+
+static double level_of(const gw_stretch *work)
+{
+    return work->length_s > 0 ? 100 * work->busy_s / work->length_s : 0;
+}
+
+static void move_gap(gw_use *use, const gw_stretch *gap, gw_stretch *into)
+{
+    gw_stretch_extend(into, gap);
+    use->gaps.length_s -= gap->length_s;
+    use->gaps.busy_s -= gap->busy_s;
+    use->gaps.held_s -= gap->held_s;
+    use->gaps.large_s -= gap->large_s;
+}
+
+/* Loading a model or saving one shows as a blip; the long gap beside it is start-up or tail. */
+static void absorb_blips(gw_use *use)
+{
+    const gw_rhythm *rhythm = use->rhythm;
+    double work_s = rhythm->work.length_s;
+    for (size_t i = 0; i < rhythm->kept_count; i++) {
+        const gw_stretch *gap = &rhythm->kept[i];
+        /* A gap like all the others is a stall, however little work came before it. */
+        if (rhythm->gap_count > 2 && gap->length_s < 0.3 * rhythm->gaps.length_s)
+            continue;
+        double blip_s = GW_MIN(BLIP_SHARE_OF_WORK * work_s + use->gpu->step_s,
+                               BLIP_SHARE_OF_GAP * gap->length_s);
+        double before_s = gap->work_before_s, after_s = work_s - before_s;
+        if (before_s <= blip_s && after_s > 2 * before_s)
+            move_gap(use, gap, &use->lead);
+        else if (after_s <= blip_s && before_s > 2 * after_s)
+            move_gap(use, gap, &use->tail);
+    }
+}
+
+/* The typical gap is one of those that cost the most, not one of the commonest. */
+static void find_stalls(gw_use *use)
+{
+    const gw_gap_class *classes = use->rhythm->classes;
+    size_t costliest = 0, count = 0;
+    for (size_t i = 1; i < GW_GAP_CLASSES; i++)
+        if (classes[i].count > 1 && classes[i].length_s > classes[costliest].length_s)
+            costliest = i;
+    double length_s = 0, first_s = use->rhythm->gaps.to_s, last_s = 0;
+    for (size_t i = costliest ? costliest - 1 : 0; i < GW_GAP_CLASSES; i++) {
+        if (!classes[i].count || (i > costliest + 1 && count > 1))
+            continue;
+        count += classes[i].count;
+        length_s += classes[i].length_s;
+        first_s = GW_MIN(first_s, classes[i].first_s);
+        last_s = GW_MAX(last_s, classes[i].last_s);
+    }
+    if (count < 2 || use->gaps.length_s <= 0)
+        return;
+    use->stall_count = count;
+    use->stall_s = length_s / (double)count;
+    use->period_s = (last_s - first_s) / (double)(count - 1);
+    /* A faint job's readings flicker between zero and a little from one sample to the next. */
+    bool resolved = use->rhythm == &use->activity->strong ||
+                    (use->stall_s >= 3 * use->gpu->step_s && use->level_pct > GW_PAUSE_PCT);
+    use->stalls = resolved && length_s >= use->gaps.length_s / 3;
+}
+
+/* A log does not say whose memory it shows: a level that was always there is not the job's. */
+static void discount_baseline(const gw_timeline *timeline, gw_use *use)
+{
+    const gw_stat *memory = &use->activity->memory;
+    gw_stretch *parts[] = {&use->lead, &use->work, &use->gaps, &use->tail};
+    bool has_baseline = use->activity == &use->gpu->device && memory->count &&
+                        memory->min >= GW_CONTEXT_MIB && memory->min < GW_DESKTOP_MIB;
+    use->maybe_desktop = has_baseline && timeline->source != GW_SOURCE_RUN &&
+                         memory->max - memory->min < GW_CONTEXT_MIB;
+    for (size_t i = 0; i < GW_COUNT(parts); i++) {
+        if (has_baseline && memory->max >= GW_DESKTOP_MIB)
+            parts[i]->held_s = parts[i]->large_s;
+        use->held_s += parts[i]->held_s;
+    }
+    use->span_s = use->activity->whole.length_s;
+    if (timeline->source != GW_SOURCE_RUN && memory->count && use->work.length_s > 0)
+        use->span_s -=
+            use->lead.length_s - use->lead.held_s + use->tail.length_s - use->tail.held_s;
+}
+
+static bool is_idle(const gw_use *use)
+{
+    double held_s = use->held_s, work_s = use->work.length_s;
+    if (held_s < GW_MIN(LEAST_HOLD_SHARE * use->span_s, LONG_HOLD_S) ||
+        work_s > IDLE_WORK_SHARE * held_s)
+        return false;
+    /* Real work at one end of the run is a slow start or an idle tail. */
+    double one_end_s = GW_MAX(use->lead.held_s, use->tail.held_s);
+    if (work_s >= SHORTEST_WORK_S && one_end_s > 0.8 * (held_s - work_s))
+        return false;
+    return !use->stalls || use->stall_count < 3 || work_s < HEARTBEAT_SHARE * held_s;
+}
+
+static void split(const gw_timeline *timeline, gw_use *use)
+{
+    const gw_activity *activity = use->activity;
+    /* Faint noise can outlast the real work, so the strong reading also wins if it holds most of
+     * the work done. */
+    bool strong = level_of(&activity->faint.work) >= STRONG_LEVEL_PCT ||
+                  (level_of(&activity->strong.work) >= 2 * STRONG_LEVEL_PCT &&
+                   activity->strong.work.busy_s > 0.7 * activity->whole.busy_s);
+    const gw_rhythm *rhythm = strong ? &activity->strong : &activity->faint;
+    use->rhythm = rhythm;
+    use->lead = rhythm->lead;
+    use->work = rhythm->work;
+    use->gaps = rhythm->gaps;
+    use->tail = rhythm->tail;
+    use->level_pct = level_of(&use->work);
+    absorb_blips(use);
+    find_stalls(use);
+    discount_baseline(timeline, use);
+    use->idle = is_idle(use);
+    use->works = use->work.length_s > 0 && !use->idle;
+    use->crowded = activity == &use->gpu->job && use->gpu->others_busy_s + use->gpu->inseparable_s >
+                                                     CROWDED_SHARE * use->gpu->observed_s;
+}
+
+void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *uses)
+{
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_gpu *gpu = timeline->gpus[i];
+        gw_use *use = &uses[i];
+        *use = (gw_use){.gpu = gpu, .claim = claim_of(timeline, gpu, ordinals[i])};
+        use->activity = gpu->job_held ? &gpu->job : &gpu->device;
+        use->unmeasured = why_unmeasured(timeline, use);
+        if (gw_is_ours(use) && !use->unmeasured)
+            split(timeline, use);
+    }
+}

@@ -1,0 +1,78 @@
+/* What the job waited for while its GPU stood idle. */
+#include "diagnose/rule.h"
+
+static const char *const ADVICE[GW_WAIT_KIND_COUNT] = {
+    [GW_WAIT_CPU] = "Check that the model and its data are on the GPU. If they are, this is CPU "
+                    "work (preprocessing, or a loop that keeps skipping bad records): do it before "
+                    "taking the GPU, or in parallel workers.",
+    [GW_WAIT_SLEEP] = "Find the sleep or retry loop (`py-spy dump --pid PID` shows a Python "
+                      "stack), and release the GPU while there is nothing to do.",
+    [GW_WAIT_PIPE] = "Look at the other end of the pipe. A loader that is stuck on bad records, or "
+                     "has nothing to send, looks like this.",
+    [GW_WAIT_LOCK] = "Find who should release the lock or fill the queue. An input pipeline that "
+                     "is stuck on bad records looks like this; `py-spy dump --pid PID` shows every "
+                     "Python thread.",
+    [GW_WAIT_SOCKET] = "Check the other end of the socket: a rank that never joined, a data "
+                       "server, or a server that gets no requests.",
+    [GW_WAIT_FILE_SYSTEM] = "Check that file system, or copy the data to a local disk first.",
+    [GW_WAIT_TERMINAL] = "It waits for typing: answer the prompt, or remove the input() call or "
+                         "breakpoint.",
+    [GW_WAIT_STOPPED] = "Continue it (`fg`, or `kill -CONT PID`) or end it. A stopped process "
+                        "keeps its GPU memory.",
+    [GW_WAIT_CHILD] = "Run that child before taking the GPU, or after releasing it.",
+    [GW_WAIT_EVENT] = "Find what should wake it; `py-spy dump --pid PID` shows a Python stack.",
+};
+
+static double seconds_within(const gw_finding *finding, const gw_wait *wait, double from_s,
+                             double to_s)
+{
+    double overlap_s = GW_MIN(wait->to_s, to_s) - GW_MAX(wait->from_s, from_s);
+    for (size_t i = 0; overlap_s > 0 && i < finding->pid_count; i++)
+        if (finding->pids[i] == wait->pid)
+            return wait->length_s * overlap_s / (wait->to_s - wait->from_s);
+    return 0;
+}
+
+static void describe(const gw_timeline *timeline, gw_finding *finding, gw_wait_kind kind,
+                     double share, gw_span span)
+{
+    const gw_wait *longest = NULL;
+    double longest_s = 0;
+    for (size_t i = 0; i < timeline->wait_count; i++) {
+        const gw_wait *wait = &timeline->waits[i];
+        double seconds = seconds_within(finding, wait, span.from_s, span.to_s);
+        if (wait->kind == kind && seconds > longest_s) {
+            longest = wait;
+            longest_s = seconds;
+        }
+    }
+    if (!longest)
+        return;
+    const gw_process *process = gw_timeline_find_process(timeline, longest->pid);
+    gw_evidence(finding, "While the GPU is idle, PID %d (%s) %s: %.0f%% of the looks at it.",
+                longest->pid, process ? process->name : "gone", longest->text, 100 * share);
+}
+
+const char *gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,
+                            double to_s)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    double by_kind_s[GW_WAIT_KIND_COUNT] = {0}, total_s = 0;
+    for (size_t i = 0; i < timeline->wait_count; i++) {
+        double seconds = seconds_within(finding, &timeline->waits[i], from_s, to_s);
+        by_kind_s[timeline->waits[i].kind] += seconds;
+        total_s += seconds;
+    }
+    gw_wait_kind first = GW_WAIT_UNKNOWN;
+    for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
+        if (by_kind_s[kind] > by_kind_s[first])
+            first = kind;
+    if (total_s <= 0)
+        return NULL;
+    describe(timeline, finding, first, by_kind_s[first] / total_s, (gw_span){from_s, to_s});
+    for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
+        if (kind != first && by_kind_s[kind] >= total_s / 4)
+            describe(timeline, finding, kind, by_kind_s[kind] / total_s, (gw_span){from_s, to_s});
+    finding->waits_for = gw_wait_names[first];
+    return ADVICE[first];
+}

@@ -1,0 +1,35 @@
+/* A file as lines of text, through gzip and a byte-order mark, in fixed memory. */
+#ifndef GW_LINES_H
+#define GW_LINES_H
+
+#include "base/base.h"
+
+#include <iconv.h>
+#include <zlib.h>
+
+typedef struct {
+    const char *name; /* for messages */
+    uint64_t number;  /* of the last line given out */
+    uint64_t overlong;
+    bool unterminated; /* the last line given out had no end, so it may have been cut */
+    char problem[160]; /* set if reading stopped before the end */
+
+    gzFile file;
+    bool at_end, wide, after_return;
+    iconv_t decoder;
+    char *text, *raw;
+    size_t start, end, raw_size;
+} gw_lines;
+
+bool gw_lines_open(gw_lines *lines, const char *path, gw_error *error);
+void gw_lines_close(gw_lines *lines);
+
+/* These two are for before the first line is taken. */
+bool gw_lines_begin_with(const gw_lines *lines, const char *magic);
+bool gw_lines_compressed(const gw_lines *lines);
+
+/* The next line without its end or any NULs, valid until the next call; NULL at the end. Lines
+ * over a quarter of a megabyte are counted and passed over. */
+char *gw_lines_next(gw_lines *lines);
+
+#endif

@@ -1,0 +1,76 @@
+/* A GPU's names, and everything that was seen on it. */
+#ifndef GW_GPU_H
+#define GW_GPU_H
+
+#include "model/activity.h"
+
+/* The numberings disagree, so each has its own type and mixing them does not compile. */
+typedef struct {
+    bool known;
+    int value;
+} gw_smi_index;
+
+typedef struct {
+    bool known;
+    int value;
+} gw_minor;
+
+typedef struct {
+    bool known;
+    int value;
+} gw_ordinal;
+
+/* An empty string or a zero count is unknown. */
+typedef struct {
+    char uuid[96], name[96], pci_bus_id[32];
+    char host[64];      /* only where a log has a column for it */
+    gw_smi_index index; /* a MIG instance has its parent's index, minor and bus id */
+    gw_minor minor;
+    int cores, capability; /* compute capability 8.6 is 86 */
+    bool mig_enabled;      /* a parent, which CUDA cannot use as a whole */
+    char parent_uuid[96];  /* set for a MIG instance */
+    int gpu_instance, compute_instance;
+    gw_reason unreachable; /* why the driver gave no handle, if it gave none */
+} gw_gpu_names;
+
+/* Use that no known process accounts for: in a container it may be the job's. */
+typedef struct {
+    uint64_t samples;      /* in which there was some */
+    bool listed;           /* the driver named a PID that could not be looked up */
+    gw_stat memory_mib;    /* while the job ran */
+    bool seen_after_end;   /* the next two are valid */
+    bool listed_after_end; /* such a PID outlasted the job */
+    double after_end_mib;
+} gw_unclaimed;
+
+/* An unbroken spell in which a GPU could not be read. */
+typedef struct {
+    gw_reason reason; /* GW_LOST, GW_TIMED_OUT or GW_FAILED; GW_NOT_READ for no fault */
+    double from_s, to_s;
+} gw_fault;
+
+typedef struct {
+    gw_gpu_names names;
+    uint64_t samples;
+    gw_stat stats[GW_METRIC_COUNT];
+    gw_reason missing[GW_METRIC_COUNT]; /* the last reason given for each metric */
+    double last_s, step_s;
+    bool in_hole;
+    double observed_s, energy_j;
+    uint64_t process_rows; /* a compute-apps log has these in place of samples */
+    gw_stat process_memory_mib;
+
+    gw_activity device; /* everybody's use */
+    gw_activity job;    /* the job's share, as far as the driver's process list proves it */
+    bool job_held;
+    double others_held_s, others_busy_s;
+    double inseparable_s; /* busy and shared, with no figures per process */
+    gw_unclaimed unclaimed;
+
+    gw_fault fault, worst_fault; /* the spell that goes on now, and the longest */
+} gw_gpu;
+
+/* Folds a sample into the GPU's figures. `by_process`: the source lists who is on the GPU. */
+void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process);
+
+#endif

@@ -1,0 +1,107 @@
+/* What is measured. One table drives sampling, storage, import and export. */
+#ifndef GW_METRIC_H
+#define GW_METRIC_H
+
+#include "base/base.h"
+
+/* Recordings store these numbers: add at the end, and never reorder. */
+typedef enum {
+    GW_UTIL_PCT,
+    GW_MEMORY_USED_MIB,
+    GW_POWER_W,
+    GW_MEMORY_UTIL_PCT,
+    GW_SM_CLOCK_MHZ,
+    GW_TEMPERATURE_C,
+    GW_CPU_S,
+    GW_MEMORY_CLOCK_MHZ,
+    GW_MEMORY_TOTAL_MIB,
+    GW_POWER_LIMIT_W,
+    GW_MEMORY_FREE_MIB,
+    GW_HOLDER_COUNT,
+    GW_OWNER,
+    GW_PROCESS_COUNT,
+    GW_METRIC_COUNT
+} gw_metric;
+
+typedef struct {
+    const char *smi_names; /* nvidia-smi's query fields, separated by spaces; or NULL */
+    const char *unit;
+    double per_unit; /* a recording keeps round(value * per_unit); part of the format */
+    double max;      /* anything above is garbage */
+} gw_metric_info;
+
+extern const gw_metric_info gw_metrics[GW_METRIC_COUNT];
+
+/* Why there is no value. Stored in recordings. */
+typedef enum {
+    GW_NOT_READ,
+    GW_UNSUPPORTED,
+    GW_NO_PERMISSION,
+    GW_LOST,
+    GW_TIMED_OUT,
+    GW_FAILED,
+    GW_REASON_COUNT
+} gw_reason;
+
+const char *gw_reason_text(gw_reason reason);
+
+/* The values of GW_OWNER. Stored in recordings. */
+typedef enum {
+    GW_OWNER_UNKNOWN, /* a PID that cannot be looked up, or an MPS server */
+    GW_OWNER_JOB,
+    GW_OWNER_OTHER,
+    GW_OWNER_DISPLAY, /* another's process with only a graphics context */
+} gw_owner;
+
+/* For each metric, a value or a reason. All zeros means that nothing was read. */
+typedef struct {
+    uint64_t known;
+    uint8_t reason[GW_METRIC_COUNT];
+    double value[GW_METRIC_COUNT];
+} gw_readings;
+
+static inline bool gw_has(const gw_readings *readings, gw_metric metric)
+{
+    return readings->known >> metric & 1;
+}
+
+static inline void gw_unset(gw_readings *readings, gw_metric metric, gw_reason reason)
+{
+    readings->known &= ~(UINT64_C(1) << metric);
+    readings->reason[metric] = (uint8_t)reason;
+}
+
+/* A value outside the metric's range becomes GW_FAILED. */
+static inline void gw_set(gw_readings *readings, gw_metric metric, double value)
+{
+    if (value >= 0 && value <= gw_metrics[metric].max) {
+        readings->known |= UINT64_C(1) << metric;
+        readings->value[metric] = value;
+    } else {
+        gw_unset(readings, metric, GW_FAILED);
+    }
+}
+
+/* A process on a GPU: GW_OWNER, GW_MEMORY_USED_MIB, and its SM share as GW_UTIL_PCT. */
+typedef struct {
+    int pid; /* 0 if a log does not say */
+    gw_readings readings;
+} gw_holder;
+
+static inline gw_owner gw_owner_of(const gw_holder *holder)
+{
+    return gw_has(&holder->readings, GW_OWNER) ? (gw_owner)holder->readings.value[GW_OWNER]
+                                               : GW_OWNER_UNKNOWN;
+}
+
+/* One look at one GPU. */
+typedef struct {
+    size_t gpu;
+    double at_s;    /* from the start */
+    bool after_end; /* taken once the job had ended, to see what left with it */
+    const gw_readings *readings;
+    const gw_holder *holders;
+    size_t holder_count;
+} gw_sample;
+
+#endif

@@ -1,0 +1,161 @@
+#include "model/timeline.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const gw_driver_state_names[GW_DRIVER_STATE_COUNT] = {
+    [GW_DRIVER_SILENT] = "silent",   [GW_DRIVER_OK] = "ok",
+    [GW_DRIVER_MISSING] = "missing", [GW_DRIVER_MISMATCH] = "mismatch",
+    [GW_DRIVER_DENIED] = "denied",   [GW_DRIVER_BROKEN] = "broken",
+};
+
+gw_timeline *gw_timeline_new(void)
+{
+    return calloc(1, sizeof(gw_timeline));
+}
+
+static void free_process(gw_process *process)
+{
+    free(process->command);
+    free(process->uses);
+    json_decref(process->env);
+}
+
+void gw_timeline_free(gw_timeline *timeline)
+{
+    if (!timeline)
+        return;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        free(timeline->gpus[i]);
+    for (size_t i = 0; i < timeline->process_count; i++)
+        free_process(&timeline->processes[i]);
+    free(timeline->processes);
+    free(timeline->waits);
+    json_decref(timeline->env);
+    free(timeline);
+}
+
+gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position)
+{
+    if (position >= GW_MAX_GPUS)
+        return NULL;
+    while (timeline->gpu_count <= position) {
+        gw_gpu *gpu = calloc(1, sizeof *gpu);
+        if (!gpu)
+            return NULL;
+        gpu->step_s = timeline->interval_s;
+        timeline->gpus[timeline->gpu_count++] = gpu;
+    }
+    return timeline->gpus[position];
+}
+
+gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid)
+{
+    for (size_t i = timeline->process_count; i-- > 0;)
+        if (timeline->processes[i].pid == pid)
+            return &timeline->processes[i];
+    return NULL;
+}
+
+static void drop_a_process(gw_timeline *timeline)
+{
+    /* The first is the job's command, and the newest may be about to show on a GPU. */
+    const size_t last_candidate = timeline->process_count - GW_MAX_PROCESSES / 8;
+    size_t victim = 1;
+    while (victim < last_candidate && timeline->processes[victim].use_count)
+        victim++;
+    if (victim == last_candidate)
+        victim = 1;
+    free_process(&timeline->processes[victim]);
+    timeline->process_count--;
+    memmove(timeline->processes + victim, timeline->processes + victim + 1,
+            (timeline->process_count - victim) * sizeof(gw_process));
+    timeline->processes_dropped = true;
+}
+
+gw_process *gw_timeline_process(gw_timeline *timeline, int pid, int64_t start_ticks)
+{
+    gw_process *process = gw_timeline_find_process(timeline, pid);
+    if (process && process->start_ticks == start_ticks)
+        return process;
+    if (timeline->process_count == GW_MAX_PROCESSES)
+        drop_a_process(timeline);
+    if (!gw_reserve(&timeline->processes, &timeline->process_capacity, timeline->process_count + 1,
+                    sizeof *process))
+        return NULL;
+    process = &timeline->processes[timeline->process_count++];
+    *process = (gw_process){.pid = pid, .start_ticks = start_ticks};
+    return process;
+}
+
+static void add_use(gw_process *process, size_t gpu, const gw_readings *readings)
+{
+    size_t at = 0;
+    while (at < process->use_count && process->uses[at].gpu != gpu)
+        at++;
+    if (at == process->use_count) {
+        if (!gw_reserve(&process->uses, &process->use_capacity, at + 1, sizeof *process->uses))
+            return;
+        process->uses[process->use_count++].gpu = gpu;
+    }
+    if (gw_has(readings, GW_MEMORY_USED_MIB))
+        gw_stat_add(&process->uses[at].memory_mib, readings->value[GW_MEMORY_USED_MIB]);
+    if (gw_has(readings, GW_UTIL_PCT))
+        gw_stat_add(&process->uses[at].sm_pct, readings->value[GW_UTIL_PCT]);
+}
+
+void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)
+{
+    gw_gpu_add(timeline->gpus[sample->gpu], sample, timeline->source == GW_SOURCE_RUN);
+    if (sample->after_end)
+        return;
+    if (!timeline->ending.known)
+        timeline->duration_s = GW_MAX(timeline->duration_s, sample->at_s);
+    for (size_t i = 0; i < sample->holder_count; i++) {
+        const gw_holder *holder = &sample->holders[i];
+        if (!holder->pid)
+            continue;
+        gw_process *process = gw_timeline_find_process(timeline, holder->pid);
+        if (!process && (process = gw_timeline_process(timeline, holder->pid, 0)))
+            process->owner = gw_owner_of(holder);
+        if (process)
+            add_use(process, sample->gpu, &holder->readings);
+    }
+}
+
+void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait)
+{
+    bool full = timeline->wait_count == GW_MAX_WAITS;
+    gw_wait *shortest = NULL;
+    for (size_t i = timeline->wait_count; i-- > 0;) {
+        gw_wait *known = &timeline->waits[i];
+        if (!shortest || known->length_s < shortest->length_s)
+            shortest = known;
+        if (known->pid != wait->pid || strcmp(known->text, wait->text) != 0)
+            continue;
+        /* Separate spells stay apart while there is room, so that each belongs to its phase. */
+        if (full || wait->from_s - known->to_s < wait->length_s) {
+            known->to_s = wait->to_s;
+            known->length_s += wait->length_s;
+            return;
+        }
+    }
+    if (full)
+        *shortest = *wait;
+    else if (gw_reserve(&timeline->waits, &timeline->wait_capacity, timeline->wait_count + 1,
+                        sizeof *wait))
+        timeline->waits[timeline->wait_count++] = *wait;
+}
+
+void gw_timeline_remark(gw_timeline *timeline, const char *format, ...)
+{
+    if (timeline->remark_count == GW_MAX_REMARKS)
+        return;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(timeline->remarks[timeline->remark_count++], sizeof timeline->remarks[0], format,
+              args);
+    va_end(args);
+}

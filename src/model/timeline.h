@@ -1,0 +1,93 @@
+/* The one model that sampling, recordings and logs fill, and that diagnosis and reports read.
+ * Its memory is bounded however long the run. */
+#ifndef GW_TIMELINE_H
+#define GW_TIMELINE_H
+
+#include "model/gpu.h"
+#include "model/process.h"
+
+enum {
+    GW_MAX_GPUS = 256,
+    GW_MAX_PROCESSES = 2048,
+    GW_MAX_WAITS = 512,
+    GW_MAX_REMARKS = 16,
+};
+
+typedef enum {
+    GW_SOURCE_RUN,      /* watched by us, live or recorded: the job is known */
+    GW_SOURCE_GPU_LOG,  /* whole GPUs: whoever used them counts as the job */
+    GW_SOURCE_APPS_LOG, /* processes and their memory, without utilisation */
+} gw_source;
+
+/* Recordings store these by name. */
+typedef enum {
+    GW_DRIVER_SILENT, /* it had not answered by the end */
+    GW_DRIVER_OK,
+    GW_DRIVER_MISSING,
+    GW_DRIVER_MISMATCH,
+    GW_DRIVER_DENIED,
+    GW_DRIVER_BROKEN,
+    GW_DRIVER_STATE_COUNT
+} gw_driver_state;
+
+extern const char *const gw_driver_state_names[GW_DRIVER_STATE_COUNT];
+
+typedef struct {
+    gw_driver_state state;
+    int gpu_count;
+    char version[80];
+    char problem[512];
+} gw_driver;
+
+typedef struct {
+    bool known; /* false for a log, and for a recording that was cut off */
+    int status, signal;
+} gw_ending;
+
+typedef struct {
+    gw_source source;
+    bool untimed; /* a log without times: a "second" is a sample */
+    double duration_s, interval_s;
+    char host[256], command[1024];
+    json_t *env;
+    gw_driver driver;
+    gw_ending ending;
+    /* Set if the sampler died or could not start. */
+    char sampler_problem[256];
+    bool sampler_crashed;
+
+    gw_gpu *gpus[GW_MAX_GPUS];
+    size_t gpu_count;
+    gw_process *processes;
+    size_t process_count, process_capacity;
+    bool processes_dropped;
+    unsigned job_traits; /* of all the job's processes together, dropped ones included */
+    gw_wait *waits;
+    size_t wait_count, wait_capacity;
+    double job_cpu_s, job_cpu_at_s;
+    int left_running; /* processes of the job that outlasted its command */
+
+    uint64_t skipped_lines;
+    char remarks[GW_MAX_REMARKS][400]; /* what a reader should know about the data */
+    size_t remark_count;
+} gw_timeline;
+
+gw_timeline *gw_timeline_new(void);
+void gw_timeline_free(gw_timeline *timeline);
+
+/* The GPU at `position`, added if new. NULL past GW_MAX_GPUS or without memory. */
+gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position);
+
+/* The latest process with this PID, or NULL. Adding a process invalidates the pointer. */
+gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid);
+
+/* Finds or adds a process. A full table gives up its oldest process that held no GPU, else its
+ * oldest. NULL without memory. */
+gw_process *gw_timeline_process(gw_timeline *timeline, int pid, int64_t start_ticks);
+
+/* The sample's GPU must have been added. */
+void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample);
+void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait);
+void gw_timeline_remark(gw_timeline *timeline, const char *format, ...) GW_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,91 @@
+/* What a process is: its command line, its GPU variables and the libraries it has mapped. */
+#include "proc/proc.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *path_part;
+    unsigned trait;
+} LIBRARIES[] = {
+    {"/libcuda.so", GW_TRAIT_LIBCUDA},
+    {"/libcudart", GW_TRAIT_CUDA_RUNTIME},
+    {"/libtorch_cpu", GW_TRAIT_TORCH},
+    {"/libtorch_cuda", GW_TRAIT_TORCH | GW_TRAIT_TORCH_CUDA},
+    {"/libtensorflow", GW_TRAIT_TENSORFLOW},
+    {"_pywrap_tensorflow", GW_TRAIT_TENSORFLOW},
+    {"/jaxlib/", GW_TRAIT_JAX},
+    {"/xla_extension", GW_TRAIT_JAX},
+    {"/xla_cuda_plugin", GW_TRAIT_JAX},
+    {"/vllm/_", GW_TRAIT_VLLM},
+};
+
+/* Clients of a daemon or another machine: what they start is not their descendant. */
+static const char *const DELEGATORS[] = {
+    "docker",      "docker-compose", "nvidia-docker", "nerdctl", "kubectl",
+    "srun",        "sbatch",         "salloc",        "ssh",     "jsrun",
+    "aprun",       "bsub",           "qsub",          "ray",     "ollama",
+    "systemd-run",
+};
+
+/* Calls `take` on each piece of a /proc file. False if the file gave none. */
+static bool each_piece(gw_process *process, const char *name, int separator,
+                       void (*take)(gw_process *, const char *))
+{
+    FILE *file = fopen(gw_phrasef("/proc/%d/%s", process->pid, name).text, "re");
+    if (!file)
+        return false;
+    char *piece = NULL;
+    size_t capacity = 0;
+    bool any = false;
+    for (; getdelim(&piece, &capacity, separator, file) > 0; any = true)
+        take(process, piece);
+    free(piece);
+    fclose(file);
+    return any;
+}
+
+static void take_mapping(gw_process *process, const char *line)
+{
+    const char *path = strchr(line, '/');
+    for (size_t i = 0; path && i < GW_COUNT(LIBRARIES); i++)
+        if (strstr(path, LIBRARIES[i].path_part))
+            process->traits |= LIBRARIES[i].trait;
+}
+
+static void take_variable(gw_process *process, const char *assignment)
+{
+    if (!process->env)
+        process->env = json_object();
+    gw_env_keep(process->env, assignment);
+}
+
+static void read_command(gw_process *process)
+{
+    char raw[1024], command[1024] = "";
+    long length = gw_proc_read(process->pid, "cmdline", raw, sizeof raw);
+    while (length > 0 && !raw[length - 1])
+        length--;
+    for (long at = 0; at < length; at += (long)strlen(raw + at) + 1) {
+        const char *word = basename(raw + at);
+        if (strcmp(word, "vllm") == 0 || gw_starts_with(word, "vllm.entrypoints") ||
+            gw_starts_with(word, "VLLM::"))
+            process->traits |= GW_TRAIT_VLLM;
+        gw_append_argument(command, sizeof command, raw + at);
+    }
+    process->command = length > 0 ? strdup(command) : NULL;
+}
+
+void gw_proc_inspect(gw_process *process)
+{
+    read_command(process);
+    each_piece(process, "environ", '\0', take_variable);
+    if (each_piece(process, "maps", '\n', take_mapping))
+        process->traits |= GW_TRAIT_MAPS_READ;
+    for (size_t i = 0; i < GW_COUNT(DELEGATORS); i++)
+        if (strcmp(process->name, DELEGATORS[i]) == 0)
+            process->traits |= GW_TRAIT_DELEGATES;
+}

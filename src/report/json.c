@@ -1,0 +1,197 @@
+/* The report for programs. Keys are only ever added. */
+#include "report/report.h"
+
+#include <math.h>
+
+static json_t *number(bool known, double value)
+{
+    if (!known || !isfinite(value))
+        return json_null();
+    double rounded = round(value * 1000) / 1000;
+    return rounded == floor(rounded) && fabs(rounded) < 1e15 ? json_integer((json_int_t)rounded)
+                                                             : json_real(rounded);
+}
+
+static json_t *mean(const gw_stat *stat)
+{
+    return stat->count ? number(true, gw_stat_mean(stat)) : json_null();
+}
+
+static json_t *maximum(const gw_stat *stat)
+{
+    return number(stat->count, stat->max);
+}
+
+static json_t *seconds(const gw_timeline *timeline, bool known, double value_s)
+{
+    return number(known && !timeline->untimed, value_s);
+}
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
+
+static json_t *job_share(const gw_use *use)
+{
+    static const char *const claims[] = {
+        [GW_NOT_THE_JOBS] = "no",
+        [GW_MAYBE_THE_JOBS] = "maybe",
+        [GW_PROBABLY_THE_JOBS] = "probably",
+        [GW_THE_JOBS] = "yes",
+    };
+    const gw_stretch *whole = &use->activity->whole;
+    bool ours = gw_is_ours(use), timed = ours && whole->length_s > 0;
+    return json_pack("{ss so so}", "used", claims[use->claim], "busy_pct",
+                     number(timed, timed ? 100 * whole->busy_s / whole->length_s : 0),
+                     "memory_max_mib", ours ? maximum(&use->activity->memory) : json_null());
+}
+
+static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_gpu *gpu = timeline->gpus[position];
+    const gw_gpu_names *names = &gpu->names;
+    const gw_stat *stats = gpu->stats;
+    gw_ordinal ordinal = diagnosis->view.ordinals[position];
+    bool apps = timeline->source == GW_SOURCE_APPS_LOG;
+    json_t *entry = json_object();
+    set(entry, "uuid", gw_json_text(names->uuid));
+    set(entry, "name", gw_json_text(names->name));
+    set(entry, "index", number(names->index.known, names->index.value));
+    set(entry, "minor", number(names->minor.known, names->minor.value));
+    set(entry, "pci_bus_id", gw_json_text(names->pci_bus_id));
+    set(entry, "parent_uuid", gw_json_text(names->parent_uuid));
+    set(entry, "cuda", number(ordinal.known, ordinal.value));
+    set(entry, "host", gw_json_text(names->host[0] ? names->host : timeline->host));
+    set(entry, "samples", json_integer((json_int_t)(apps ? gpu->process_rows : gpu->samples)));
+    set(entry, "util_mean", mean(&stats[GW_UTIL_PCT]));
+    set(entry, "sm_active_mean", json_null());
+    set(entry, "memory_used_max_mib",
+        maximum(apps ? &gpu->process_memory_mib : &stats[GW_MEMORY_USED_MIB]));
+    set(entry, "memory_total_mib", maximum(&stats[GW_MEMORY_TOTAL_MIB]));
+    set(entry, "power_mean_w", mean(&stats[GW_POWER_W]));
+    set(entry, "power_limit_w", maximum(&stats[GW_POWER_LIMIT_W]));
+    set(entry, "sm_clock_mean_mhz", mean(&stats[GW_SM_CLOCK_MHZ]));
+    set(entry, "memory_clock_mean_mhz", mean(&stats[GW_MEMORY_CLOCK_MHZ]));
+    set(entry, "temperature_max_c", maximum(&stats[GW_TEMPERATURE_C]));
+    set(entry, "kernels", json_null());
+    set(entry, "kernel_busy_s", json_null());
+    set(entry, "job", job_share(&diagnosis->uses[position]));
+    return entry;
+}
+
+static json_t *process_entry(const gw_diagnosis *diagnosis, const gw_process *process)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    gw_cuda_view view = {0};
+    if (process->env && process->use_count)
+        gw_cuda_view_of(timeline, process->env, &view);
+    json_t *gpus = json_array();
+    for (size_t i = 0; i < process->use_count; i++) {
+        const gw_process_use *use = &process->uses[i];
+        const gw_gpu_names *names = &timeline->gpus[use->gpu]->names;
+        gw_ordinal ordinal = view.ordinals[use->gpu];
+        json_array_append_new(gpus,
+                              json_pack("{sI so so so so so}", "gpu", (json_int_t)use->gpu, "uuid",
+                                        gw_json_text(names->uuid), "index",
+                                        number(names->index.known, names->index.value), "cuda",
+                                        number(ordinal.known, ordinal.value), "memory_used_max_mib",
+                                        maximum(&use->memory_mib), "sm_mean", mean(&use->sm_pct)));
+    }
+    bool has_command = process->command && process->command[0];
+    return json_pack("{si so so so sn so}", "pid", process->pid, "parent_pid",
+                     number(process->parent_pid, process->parent_pid), "host",
+                     gw_json_text(timeline->host), "command",
+                     gw_json_text(has_command ? process->command : process->name), "job", "gpus",
+                     gpus);
+}
+
+static json_t *finding_entry(const gw_timeline *timeline, const gw_finding *finding)
+{
+    json_t *gpus = json_array(), *pids = json_array(), *evidence = json_array();
+    json_t *spans = json_array();
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (finding->gpus[i])
+            json_array_append_new(gpus, json_integer((json_int_t)i));
+    for (size_t i = 0; i < finding->pid_count; i++)
+        json_array_append_new(pids, json_integer(finding->pids[i]));
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        json_array_append_new(evidence, gw_json_text(finding->evidence[i]));
+    for (size_t i = 0; i < finding->span_count && !timeline->untimed; i++)
+        json_array_append_new(spans, json_pack("[oo]", number(true, finding->spans[i].from_s),
+                                               number(true, finding->spans[i].to_s)));
+    json_t *entry = json_pack("{ss ss so so so so so so so}", "id", finding->id, "severity",
+                              gw_severity_names[finding->severity], "gpus", gpus, "pids", pids,
+                              "summary", gw_json_text(finding->summary), "evidence", evidence,
+                              "fix", gw_json_text(finding->fix), "lost_gpu_s",
+                              seconds(timeline, true, finding->lost_gpu_s), "spans", spans);
+    set(entry, "waits_for", gw_json_text(finding->waits_for));
+    set(entry, "period_s", seconds(timeline, finding->period_s > 0, finding->period_s));
+    set(entry, "share", number(finding->share > 0, finding->share));
+    set(entry, "rate_mib_per_s",
+        seconds(timeline, finding->rate_mib_per_s > 0, finding->rate_mib_per_s));
+    set(entry, "full_in_s", seconds(timeline, finding->full_in_s > 0, finding->full_in_s));
+    return entry;
+}
+
+static json_t *new_list(json_t *report, const char *key)
+{
+    json_t *list = json_array();
+    return json_object_set_new(report, key, list) == 0 ? list : NULL;
+}
+
+static void add_note(void *list, const char *note)
+{
+    json_array_append_new(list, gw_json_text(note));
+}
+
+static void add_lists(json_t *report, const gw_diagnosis *diagnosis)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    json_t *list = new_list(report, "gpus");
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        json_array_append_new(list, gpu_entry(diagnosis, i));
+    list = new_list(report, "processes");
+    json_t *others = new_list(report, "other_processes");
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        json_array_append_new(process->owner == GW_OWNER_JOB ? list : others,
+                              process_entry(diagnosis, process));
+    }
+    list = new_list(report, "account");
+    for (size_t i = 0; i < diagnosis->account_count; i++) {
+        const gw_booking *booking = &diagnosis->account[i];
+        json_array_append_new(list,
+                              json_pack("{ss so so}", "cause", booking->cause, "gpu_s",
+                                        seconds(timeline, true, booking->gpu_s), "share",
+                                        number(true, booking->gpu_s / diagnosis->allotted_gpu_s)));
+    }
+    list = new_list(report, "findings");
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        json_array_append_new(list, finding_entry(timeline, &diagnosis->findings[i]));
+    list = new_list(report, "unchecked");
+    for (size_t i = 0; i < diagnosis->unchecked_count; i++)
+        json_array_append_new(list, json_pack("{ss ss}", "id", diagnosis->unchecked[i].id, "reason",
+                                              diagnosis->unchecked[i].reason));
+    gw_report_notes(diagnosis, add_note, new_list(report, "notes"));
+}
+
+json_t *gw_report_json(const gw_diagnosis *diagnosis)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    gw_ending ending = timeline->ending;
+    json_t *report = json_object();
+    set(report, "schema", json_integer(1));
+    set(report, "verdict", gw_json_text(diagnosis->verdict));
+    set(report, "command", gw_json_text(timeline->command));
+    set(report, "duration_s", seconds(timeline, true, timeline->duration_s));
+    set(report, "exit_status", number(ending.known && !ending.signal, ending.status));
+    set(report, "exit_signal", number(ending.known && ending.signal, ending.signal));
+    set(report, "driver_version", gw_json_text(timeline->driver.version));
+    set(report, "cuda_order_guessed", json_boolean(diagnosis->view.guessed));
+    set(report, "skipped_lines", json_integer((json_int_t)timeline->skipped_lines));
+    set(report, "processes_complete", json_boolean(!timeline->processes_dropped));
+    add_lists(report, diagnosis);
+    return report;
+}

@@ -1,0 +1,40 @@
+#include "report/report.h"
+
+#include <inttypes.h>
+
+void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),
+                     void *context)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    char note[512] = "";
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (diagnosis->uses[i].claim != GW_PROBABLY_THE_JOBS)
+            continue;
+        snprintf(note, sizeof note,
+                 "The driver names none of the job's processes (as in containers and under MPS). "
+                 "%s counts as the job's because its use ended with the job.",
+                 gw_gpu_label(timeline, i).text);
+        take(context, note);
+    }
+    if (timeline->sampler_problem[0] && !timeline->sampler_crashed) {
+        snprintf(note, sizeof note, "The job was not watched to its end: %s.",
+                 timeline->sampler_problem);
+        take(context, note);
+    }
+    if (timeline->source == GW_SOURCE_RUN && timeline->driver.state == GW_DRIVER_SILENT &&
+        diagnosis->too_short && !timeline->sampler_problem[0])
+        take(context, "The NVIDIA driver had not answered by the end.");
+    if (timeline->left_running) {
+        snprintf(note, sizeof note,
+                 "%d of the job's processes outlasted its command, and were not watched further.",
+                 timeline->left_running);
+        take(context, note);
+    }
+    if (timeline->skipped_lines) {
+        snprintf(note, sizeof note, "Skipped %" PRIu64 " damaged or foreign line%s.",
+                 timeline->skipped_lines, gw_plural((double)timeline->skipped_lines));
+        take(context, note);
+    }
+    for (size_t i = 0; i < timeline->remark_count; i++)
+        take(context, timeline->remarks[i]);
+}

@@ -1,0 +1,227 @@
+/* The report for people. */
+#include "report/report.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SPARK_COLUMNS = 32,
+    MOST_BYSTANDERS = 8,
+};
+
+static void put_names(const gw_diagnosis *diagnosis, size_t position, gw_page *page)
+{
+    const gw_gpu_names *names = &diagnosis->timeline->gpus[position]->names;
+    gw_ordinal ordinal = diagnosis->view.ordinals[position];
+    gw_phrase parts[5];
+    size_t count = 0;
+    if (ordinal.known)
+        parts[count++] =
+            gw_phrasef("cuda:%d%s", ordinal.value, diagnosis->view.guessed ? " (a guess)" : "");
+    if (names->index.known)
+        parts[count++] = gw_phrasef("%snvidia-smi %d", names->parent_uuid[0] ? "a part of " : "",
+                                    names->index.value);
+    if (names->minor.known && !names->parent_uuid[0])
+        parts[count++] = gw_phrasef("/dev/nvidia%d", names->minor.value);
+    if (names->pci_bus_id[0] && !names->parent_uuid[0])
+        parts[count++] = gw_phrasef(
+            "%s", names->pci_bus_id + (gw_starts_with(names->pci_bus_id, "00000000:") ? 4 : 0));
+    if (names->uuid[0])
+        parts[count++] = gw_phrasef("%.12s", names->uuid);
+    if (!count)
+        parts[count++] = gw_gpu_label(diagnosis->timeline, position);
+
+    gw_page_line(page, 2, 4);
+    for (size_t i = 0; i < count; i++)
+        gw_page_item(page, GW_PLAIN, i > 0, gw_phrasef("%s%s", i ? "= " : "", parts[i].text).text);
+    if (names->name[0])
+        gw_page_item(page, GW_BOLD, 3, names->name);
+    if (names->host[0])
+        gw_page_item(page, GW_PLAIN, 3, names->host);
+    gw_page_end(page);
+}
+
+/* A stretch without samples is blank, never the lowest bar. */
+static void put_sparkline(const gw_series *series, double full, double duration_s, double step_s,
+                          gw_page *page)
+{
+    static const char *const blocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
+    int columns = page->width ? GW_MIN(SPARK_COLUMNS, page->width - 14) : SPARK_COLUMNS;
+    double finest_s = GW_MAX(1.25 * step_s, series->bucket_s);
+    columns = (int)GW_MAX(GW_MIN(columns, floor(duration_s / finest_s)), 1);
+    double column_s = (duration_s + series->bucket_s / 2) / columns;
+    char line[SPARK_COLUMNS * 4 + 1] = "";
+    for (int i = 0; i < columns; i++) {
+        gw_stat stat = gw_series_between(series, i * column_s, (i + 1) * column_s);
+        int level = stat.count ? (int)GW_MIN(ceil(gw_stat_mean(&stat) / full * 7 - 0.1), 7) : 0;
+        GW_APPENDF(line, "%s", !stat.count ? " " : page->utf8 ? blocks[level] : ascii[level]);
+    }
+    gw_page_item(page, GW_PLAIN, 1, line);
+}
+
+static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
+{
+    const gw_activity *activity = use->activity->samples ? use->activity : &use->gpu->device;
+    const gw_stat *all = &use->gpu->stats[GW_UTIL_PCT];
+    gw_page_words(page, GW_PLAIN, 0, "util");
+    if (!all->count) {
+        gw_page_item(page, GW_PLAIN, 1, "unknown");
+        return;
+    }
+    const gw_stretch *whole = &activity->whole;
+    bool ran = diagnosis->timeline->source == GW_SOURCE_RUN;
+    double mean_pct =
+        ran && whole->length_s > 0 ? 100 * whole->busy_s / whole->length_s : gw_stat_mean(all);
+    if (all->count > 1)
+        put_sparkline(&activity->util_pct, 100, diagnosis->timeline->duration_s, use->gpu->step_s,
+                      page);
+    gw_page_item(page, GW_BOLD, 2, gw_phrasef("%.0f%%", mean_pct).text);
+    if (ran && activity != &use->gpu->job && use->gpu->others_held_s > 0 &&
+        use->claim == GW_NOT_THE_JOBS)
+        gw_page_item(page, GW_PLAIN, 1, "(other people's)");
+    else if (activity == &use->gpu->job && use->gpu->others_held_s > 0)
+        gw_page_item(page, GW_PLAIN, 1,
+                     gw_phrasef("(%.0f%% with others')", gw_stat_mean(all)).text);
+}
+
+static void put_figures(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
+{
+    const gw_gpu *gpu = use->gpu;
+    const gw_stat *memory =
+        use->activity->memory.count ? &use->activity->memory : &gpu->stats[GW_MEMORY_USED_MIB];
+    const gw_stat *total = &gpu->stats[GW_MEMORY_TOTAL_MIB], *power = &gpu->stats[GW_POWER_W];
+    gw_page_line(page, 2, 4);
+    put_utilisation(diagnosis, use, page);
+    if (memory->count && total->count)
+        gw_page_item(
+            page, GW_PLAIN, 3,
+            gw_phrasef("memory %s of %s", gw_mib(memory->max).text, gw_mib(total->max).text).text);
+    else if (memory->count)
+        gw_page_item(page, GW_PLAIN, 3, gw_phrasef("memory %s", gw_mib(memory->max).text).text);
+    if (power->count)
+        gw_page_item(page, GW_PLAIN, 3, gw_phrasef("%.0f W", gw_stat_mean(power)).text);
+    gw_page_end(page);
+}
+
+/* The job's GPUs. If it had none, those that it could have had. */
+static void put_gpus(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    gw_claim best = GW_NOT_THE_JOBS;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        best = GW_MAX(best, diagnosis->uses[i].claim);
+    size_t shown = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (use->claim < best || (best == GW_NOT_THE_JOBS &&
+                                  (shown == MOST_BYSTANDERS ||
+                                   (diagnosis->view.count && !diagnosis->view.ordinals[i].known))))
+            continue;
+        shown++;
+        put_names(diagnosis, i, page);
+        if (use->gpu->samples)
+            put_figures(diagnosis, use, page);
+    }
+}
+
+static void put_account(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    if (diagnosis->account_count < 2)
+        return;
+    gw_page_end(page);
+    gw_page_line(page, 2, 9);
+    gw_page_words(page, GW_PLAIN, 0, "time");
+    for (size_t i = 0; i < diagnosis->account_count; i++) {
+        const gw_booking *booking = &diagnosis->account[i];
+        double share_pct = 100 * booking->gpu_s / diagnosis->allotted_gpu_s;
+        if (share_pct >= 0.5)
+            gw_page_item(page, GW_PLAIN, 3,
+                         gw_phrasef("%s %.0f%%", booking->cause, share_pct).text);
+    }
+    gw_page_end(page);
+}
+
+static void put_paragraph(gw_page *page, int indent, gw_style style, const char *label,
+                          const char *text)
+{
+    gw_page_line(page, indent, indent + (indent < 5 ? 2 : 0));
+    gw_page_words(page, style, 0, label);
+    gw_page_words(page, GW_PLAIN, *label != '\0', text);
+    gw_page_end(page);
+}
+
+static void put_finding(const gw_diagnosis *diagnosis, size_t rank, gw_page *page)
+{
+    static const gw_style styles[] = {
+        [GW_INFO] = GW_BOLD, [GW_WARNING] = GW_YELLOW, [GW_ERROR] = GW_RED};
+    const gw_finding *finding = &diagnosis->findings[rank];
+    gw_phrase label = gw_phrasef("%s", gw_severity_names[finding->severity]);
+    if (finding->lost_gpu_s > 0 && !diagnosis->timeline->untimed)
+        GW_APPENDF(label.text, ", cost %s of GPU time", gw_seconds(finding->lost_gpu_s).text);
+    gw_page_end(page);
+    gw_page_line(page, 2, 5);
+    gw_page_words(page, styles[finding->severity], 0,
+                  gw_phrasef("%zu. %s:", rank + 1, finding->id).text);
+    gw_page_words(page, GW_PLAIN, 1, finding->summary);
+    gw_page_item(page, GW_DIM, 3, gw_phrasef("[%s]", label.text).text);
+    gw_page_end(page);
+    for (size_t i = 0; i < finding->evidence_count; i++)
+        put_paragraph(page, 5, GW_PLAIN, "", finding->evidence[i]);
+    put_paragraph(page, 5, GW_BOLD, "Fix:", finding->fix);
+}
+
+/* One line for each reason. A whole list of ids would read like a list of findings. */
+static void put_unchecked(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    const gw_unchecked *entries = diagnosis->unchecked;
+    for (size_t i = 0; i < diagnosis->unchecked_count; i++) {
+        char ids[512] = "", line[800];
+        size_t count = 0;
+        bool first = true;
+        for (size_t other = 0; other < diagnosis->unchecked_count; other++) {
+            if (strcmp(entries[other].reason, entries[i].reason) != 0)
+                continue;
+            first &= other >= i;
+            GW_APPENDF(ids, "%s%s", count++ ? ", " : "", entries[other].id);
+        }
+        snprintf(line, sizeof line, "%s (%s)", count > 3 ? "how the GPUs were used" : ids,
+                 entries[i].reason);
+        if (first)
+            put_paragraph(page, 2, GW_DIM, "not checked:", line);
+    }
+}
+
+static void put_note(void *page, const char *note)
+{
+    put_paragraph(page, 2, GW_DIM, "note:", note);
+}
+
+static void count_note(void *count, const char *note)
+{
+    (void)note;
+    ++*(size_t *)count;
+}
+
+void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    bool findings = diagnosis->finding_count > 0;
+    gw_page_line(page, 0, 2);
+    gw_page_words(page, GW_BOLD, 0, "gpuwhy:");
+    gw_page_words(page, GW_BOLD, 1, diagnosis->verdict);
+    gw_page_end(page);
+    if (findings && diagnosis->timeline->gpu_count)
+        gw_page_end(page);
+    put_gpus(diagnosis, page);
+    if (findings)
+        put_account(diagnosis, page);
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        put_finding(diagnosis, i, page);
+
+    size_t remarks = diagnosis->unchecked_count;
+    gw_report_notes(diagnosis, count_note, &remarks);
+    if (findings && remarks)
+        gw_page_end(page);
+    put_unchecked(diagnosis, page);
+    gw_report_notes(diagnosis, put_note, page);
+}

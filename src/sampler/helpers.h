@@ -1,0 +1,23 @@
+/* The two processes behind a watch. Each is started by name, as argv[0], and talks on
+ * GW_HELPER_FD. Both end when that socket does. */
+#ifndef GW_HELPERS_H
+#define GW_HELPERS_H
+
+/* Arguments: the root's PID, the interval in ms (0 for the default), and the PIDs of the root's
+ * children that are not the job's. It is sent the job's start as a gw_now_s() double, and then
+ * writes the record stream. */
+#define GW_SAMPLER_NAME "gpuwhy-sampler"
+int gw_sampler_main(int argc, char **argv);
+
+/* Argument: a claimed path. It reads the record stream, and writes a sentence if it fails. */
+#define GW_RECORDER_NAME "gpuwhy-recorder"
+int gw_recorder_main(int argc, char **argv);
+
+#define GW_FIRST_INTERVAL_S 0.2
+#define GW_LATER_INTERVAL_S 1.0
+#define GW_FIRST_PHASE_S 60.0
+
+/* How long the report of a short job waits for a driver that is still starting. */
+#define GW_DRIVER_START_WAIT_S 2.0
+
+#endif

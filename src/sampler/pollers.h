@@ -1,0 +1,25 @@
+/* A thread for each GPU, so that one that blocks holds up neither the others nor the caller.
+ * The threads are never joined: they end with the process. */
+#ifndef GW_POLLERS_H
+#define GW_POLLERS_H
+
+#include "nvml/nvml.h"
+
+typedef struct gw_pollers gw_pollers;
+
+/* Starts the driver in the background. NULL if no thread can be had. */
+gw_pollers *gw_pollers_start(void);
+
+/* Waits until the driver has failed or named its GPUs. False at the deadline. */
+bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s);
+
+/* Asks every GPU for a reading, and waits for them until the deadline at most. */
+void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s);
+
+typedef void gw_reading_fn(void *context, size_t position, const gw_readings *readings,
+                           const gw_nvml_processes *processes);
+
+/* Writes notes on the driver and the GPUs that are new to `out`, then hands over each reading. */
+void gw_pollers_collect(gw_pollers *pollers, gw_bytes *out, gw_reading_fn *take, void *context);
+
+#endif

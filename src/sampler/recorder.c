@@ -1,0 +1,71 @@
+/* The recorder process. It is apart from the sampler so that a file system that hangs costs no
+ * samples, and a driver that crashes costs no recording. */
+#include "sampler/helpers.h"
+
+#include "base/spawn.h"
+#include "store/recording.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* With a second's sampling interval on top, a SIGKILL costs at most four seconds. */
+static const double FLUSH_S = 3;
+
+static bool add_whole_records(gw_recorder *recorder, gw_bytes *input, gw_error *error)
+{
+    size_t at = 0;
+    gw_record record;
+    for (; gw_record_next(input->data + at, input->size - at, &record) == GW_RECORD_WHOLE;
+         at += record.size)
+        if (!gw_recorder_add(recorder, input->data + at, &record, error))
+            return false;
+    gw_bytes_drop_front(input, at);
+    return true;
+}
+
+static bool record_until_end(gw_recorder *recorder, gw_bytes *input, gw_error *error)
+{
+    double flush_s = 0;
+    bool pending = false;
+    for (;;) {
+        struct pollfd peer = {GW_HELPER_FD, POLLIN, 0};
+        if (poll(&peer, 1, pending ? gw_timeout_ms(flush_s) : -1) > 0) {
+            uint8_t chunk[1 << 14];
+            ssize_t size = read(GW_HELPER_FD, chunk, sizeof chunk);
+            if (size <= 0)
+                return gw_recorder_flush(recorder, true, error);
+            gw_bytes_append(input, chunk, (size_t)size);
+            if (input->failed)
+                return gw_fail(error, "out of memory");
+            if (!add_whole_records(recorder, input, error))
+                return false;
+            pending = true;
+        }
+        if (pending && gw_now_s() >= flush_s) {
+            flush_s = gw_now_s() + FLUSH_S;
+            pending = false;
+            if (!gw_recorder_flush(recorder, false, error))
+                return false;
+        }
+    }
+}
+
+int gw_recorder_main(int argc, char **argv)
+{
+    if (argc != 2)
+        return EXIT_FAILURE;
+    gw_error error;
+    gw_bytes input = {0};
+    gw_recorder *recorder = gw_recorder_open(argv[1], &error);
+    bool recorded = recorder && record_until_end(recorder, &input, &error);
+    gw_recorder_close(recorder);
+    gw_bytes_free(&input);
+    /* The closing NUL tells success from a recorder that was killed. */
+    const char *outcome = recorded ? "" : error.text;
+    send(GW_HELPER_FD, outcome, strlen(outcome) + 1, MSG_NOSIGNAL);
+    return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
+}

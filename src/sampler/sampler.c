@@ -1,0 +1,184 @@
+/* The sampler process: reads the GPUs and the job's tree on a schedule. */
+#include "sampler/helpers.h"
+
+#include "base/spawn.h"
+#include "sampler/pollers.h"
+#include "sampler/tree.h"
+#include "store/notes.h"
+#include "store/stream.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Walking the tree and the driver's slow lists are the costly parts of a tick. */
+static const double LATER_SCAN_S = 5;
+static const double FIRST_THOROUGH_S = 2, LATER_THOROUGH_S = 10;
+static const double READ_WAIT_S = 0.15, LAST_READ_WAIT_S = 0.5;
+/* Looks at an idle job thin out with its age: any stretch long enough to report gets several. */
+static const double FIRST_PROBE_S = 0.35, LONGEST_PROBE_S = 120, PROBES_PER_RUN = 100;
+static const size_t PROBED_PROCESSES = 4;
+/* A segment is the unit of packing and of loss to damage. */
+static const double SEGMENT_S = 600;
+static const size_t SEGMENT_BYTES = 256 << 10;
+/* Hours of samples, for when the reader is stopped. Past that, samples are not taken. */
+static const size_t MAX_BACKLOG_BYTES = 4 << 20;
+
+typedef struct {
+    double start_s, fixed_interval_s, at_s;
+    gw_pollers *pollers;
+    gw_tree tree;
+    gw_stream stream;
+    gw_bytes out;
+    gw_row *rows;
+    size_t row_count, row_capacity;
+    gw_pids idle_holders;
+    bool needs_slow_lists; /* the job shows only in them */
+    double next_scan_s, next_thorough_s, next_probe_s, segment_s;
+    size_t segment_bytes;
+} sampler;
+
+static gw_readings *add_row(sampler *self, gw_row_kind kind, int subject,
+                            const gw_readings *readings)
+{
+    if (!gw_reserve(&self->rows, &self->row_capacity, self->row_count + 1, sizeof(gw_row)))
+        _exit(EXIT_FAILURE);
+    self->rows[self->row_count] = (gw_row){kind, subject, *readings};
+    return &self->rows[self->row_count++].readings;
+}
+
+static bool is_idle(const gw_readings *readings)
+{
+    return gw_has(readings, GW_UTIL_PCT) && readings->value[GW_UTIL_PCT] <= GW_PAUSE_PCT;
+}
+
+static void take_reading(void *context, size_t position, const gw_readings *readings,
+                         const gw_nvml_processes *processes)
+{
+    sampler *self = context;
+    add_row(self, GW_ROW_GPU, (int)position, readings);
+    for (size_t i = 0; i < processes->count; i++) {
+        const gw_nvml_process *process = &processes->items[i];
+        int pid = process->pid;
+        gw_owner owner =
+            gw_tree_owner(&self->tree, &pid, process->list == GW_LIST_GRAPHICS, self->at_s);
+        gw_set(add_row(self, GW_ROW_HOLDER, pid, &process->readings), GW_OWNER, owner);
+        if (owner != GW_OWNER_JOB)
+            continue;
+        self->needs_slow_lists |= process->list != GW_LIST_COMPUTE;
+        bool idle = is_idle(readings) || (processes->count > 1 && is_idle(&process->readings));
+        if (idle && !gw_pids_have(&self->idle_holders, pid))
+            gw_pids_add(&self->idle_holders, pid);
+    }
+}
+
+static double interval_s(const sampler *self)
+{
+    if (self->fixed_interval_s > 0)
+        return self->fixed_interval_s;
+    return self->at_s < GW_FIRST_PHASE_S ? GW_FIRST_INTERVAL_S : GW_LATER_INTERVAL_S;
+}
+
+static void probe_waits(sampler *self)
+{
+    if (!self->idle_holders.count || self->at_s < self->next_probe_s)
+        return;
+    double period_s = fmin(fmax(self->at_s / PROBES_PER_RUN, FIRST_PROBE_S), LONGEST_PROBE_S);
+    self->next_probe_s = self->at_s + period_s;
+    for (size_t i = 0; i < GW_MIN(self->idle_holders.count, PROBED_PROCESSES); i++) {
+        gw_wait wait;
+        if (!gw_proc_wait(self->idle_holders.items[i], &self->tree.members, &wait))
+            continue;
+        wait.from_s = self->at_s;
+        wait.to_s = self->at_s + ceil(period_s / interval_s(self)) * interval_s(self);
+        gw_stream_write_note(&self->out, gw_note_wait(&wait));
+    }
+}
+
+static void tick(sampler *self, bool after_end)
+{
+    size_t size_before = self->out.size;
+    if (self->at_s >= self->segment_s + SEGMENT_S || self->segment_bytes >= SEGMENT_BYTES) {
+        gw_stream_write_restart(&self->stream, &self->out);
+        self->segment_s = self->at_s;
+        self->segment_bytes = 0;
+    }
+    bool early = self->at_s < GW_FIRST_PHASE_S;
+    bool thorough = after_end || self->needs_slow_lists || self->at_s >= self->next_thorough_s;
+    if (thorough)
+        self->next_thorough_s = self->at_s + (early ? FIRST_THOROUGH_S : LATER_THOROUGH_S);
+    self->row_count = self->idle_holders.count = 0;
+    self->needs_slow_lists = false;
+    gw_pollers_read(self->pollers, thorough,
+                    gw_now_s() + (after_end ? LAST_READ_WAIT_S : READ_WAIT_S));
+    gw_pollers_collect(self->pollers, &self->out, take_reading, self);
+
+    if (early || after_end || self->at_s >= self->next_scan_s) {
+        gw_tree_scan(&self->tree, self->at_s);
+        self->next_scan_s = self->at_s + LATER_SCAN_S;
+    }
+    gw_readings *job = add_row(self, GW_ROW_JOB, 0, &(gw_readings){0});
+    gw_set(job, GW_CPU_S, self->tree.cpu_s);
+    gw_set(job, GW_PROCESS_COUNT, (double)self->tree.members.count);
+    gw_stream_write_tick(&self->stream, &self->out, self->at_s, after_end, self->rows,
+                         self->row_count);
+    if (!after_end)
+        probe_waits(self);
+    self->segment_bytes += self->out.size - size_before;
+}
+
+/* Sends the backlog until the deadline. False once the job has ended. */
+static bool rest_until(sampler *self, double deadline_s)
+{
+    do {
+        if (self->out.failed || !gw_send_queued(GW_HELPER_FD, &self->out))
+            _exit(EXIT_FAILURE);
+        struct pollfd peer = {GW_HELPER_FD, POLLIN | (self->out.size ? POLLOUT : 0), 0};
+        if (poll(&peer, 1, gw_timeout_ms(deadline_s)) > 0 && peer.revents & ~POLLOUT)
+            return false;
+    } while (gw_now_s() < deadline_s);
+    return true;
+}
+
+static void sample_until_end(sampler *self)
+{
+    /* The first look shows what was there before the job, so it comes as soon as it can. */
+    gw_pollers_await_start(self->pollers, gw_now_s() + GW_FIRST_INTERVAL_S);
+    double due_s = 0;
+    while (rest_until(self, due_s)) {
+        double now_s = gw_now_s();
+        self->at_s = now_s - self->start_s;
+        if (self->out.size < MAX_BACKLOG_BYTES)
+            tick(self, false);
+        due_s += interval_s(self);
+        if (due_s < now_s + interval_s(self) / 2)
+            due_s = now_s + interval_s(self);
+    }
+    gw_pollers_await_start(self->pollers, self->start_s + GW_DRIVER_START_WAIT_S);
+    self->at_s = gw_now_s() - self->start_s;
+    tick(self, true);
+    while (gw_send_queued(GW_HELPER_FD, &self->out) && self->out.size)
+        poll(&(struct pollfd){GW_HELPER_FD, POLLOUT, 0}, 1, -1);
+}
+
+int gw_sampler_main(int argc, char **argv)
+{
+    if (argc < 3)
+        return EXIT_FAILURE;
+    sampler self = {.fixed_interval_s = strtod(argv[2], NULL) / 1000};
+    self.tree = (gw_tree){.root_pid = (int)strtol(argv[1], NULL, 10), .out = &self.out};
+    gw_pids_add(&self.tree.strangers, getpid());
+    for (int i = 3; i < argc; i++)
+        gw_pids_add(&self.tree.strangers, (int)strtol(argv[i], NULL, 10));
+
+    self.pollers = gw_pollers_start();
+    bool started = self.pollers && recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
+                                        MSG_WAITALL) == sizeof self.start_s;
+    if (started)
+        sample_until_end(&self);
+    /* No exit handlers: the driver's own may block, and a thread may still be inside it. */
+    shutdown(GW_HELPER_FD, SHUT_RDWR);
+    _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);
+}

@@ -1,0 +1,167 @@
+#include "sampler/tree.h"
+
+#include "base/text.h"
+#include "store/notes.h"
+#include "store/stream.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+/* Libraries load early in a process's life, so looks at it thin out as it ages. */
+static const double FIRST_LOOK_AGAIN_S = 0.15;
+static const double LONGEST_LOOK_AGAIN_S = 300;
+/* Bounds the cost of a storm of children. A process on a GPU is always looked at. */
+static const int LOOKS_PER_SCAN = 64;
+static const int MAX_DEPTH = 4096;
+
+struct gw_tracked {
+    int pid;
+    int64_t start_ticks;
+    gw_owner owner;
+    unsigned traits;
+    unsigned long digest; /* of the last note */
+    bool on_gpu;
+    double first_s, look_again_s, seen_s;
+};
+typedef struct gw_tracked tracked;
+
+static tracked *find(const gw_tree *tree, int pid)
+{
+    for (size_t i = 0; i < tree->tracked_count; i++)
+        if (tree->tracked[i].pid == pid)
+            return &tree->tracked[i];
+    return NULL;
+}
+
+static tracked *track(gw_tree *tree, int pid, const gw_proc_stat *stat, gw_owner owner, double at_s)
+{
+    tracked *entry = find(tree, pid);
+    if (!entry) {
+        if (!gw_reserve(&tree->tracked, &tree->tracked_capacity, tree->tracked_count + 1,
+                        sizeof *entry))
+            return NULL;
+        entry = &tree->tracked[tree->tracked_count++];
+        entry->pid = 0;
+    }
+    if (entry->pid != pid || entry->start_ticks != stat->start_ticks)
+        *entry = (tracked){.pid = pid, .start_ticks = stat->start_ticks, .first_s = at_s};
+    entry->owner = owner;
+    entry->seen_s = at_s;
+    return entry;
+}
+
+/* Of other people's processes only the name is kept. */
+static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, double at_s)
+{
+    gw_process process = {
+        .pid = entry->pid,
+        .parent_pid = stat->parent_pid,
+        .start_ticks = entry->start_ticks,
+        .owner = entry->owner,
+        .traits = entry->traits,
+    };
+    GW_COPY(process.name, stat->name);
+    if (entry->owner == GW_OWNER_JOB)
+        gw_proc_inspect(&process);
+    double age_s = at_s - entry->first_s;
+    entry->look_again_s =
+        at_s + GW_MIN(GW_MAX(age_s / 2, FIRST_LOOK_AGAIN_S), LONGEST_LOOK_AGAIN_S);
+    entry->traits = process.traits;
+
+    /* A process that is ending has no command left; the earlier note stays. */
+    if (process.command || !entry->digest) {
+        gw_bytes note = {0};
+        gw_stream_write_note(&note, gw_note_process(&process));
+        unsigned long digest = crc32(1, note.data, (uInt)note.size);
+        if (digest != entry->digest)
+            gw_bytes_append(tree->out, note.data, note.size);
+        entry->digest = digest;
+        gw_bytes_free(&note);
+    }
+    free(process.command);
+    json_decref(process.env);
+}
+
+static void forget_unseen(gw_tree *tree, double at_s)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < tree->tracked_count; i++)
+        if (tree->tracked[i].seen_s >= at_s)
+            tree->tracked[kept++] = tree->tracked[i];
+    tree->tracked_count = kept;
+}
+
+void gw_tree_scan(gw_tree *tree, double at_s)
+{
+    gw_pids queue = {0};
+    gw_proc_add_children(tree->root_pid, &queue);
+    size_t top_count = queue.count;
+    int looks = 0;
+    tree->members.count = 0;
+    tree->cpu_s = 0;
+    for (size_t i = 0; i < queue.count; i++) {
+        int pid = queue.items[i];
+        gw_proc_stat stat;
+        if ((i < top_count && gw_pids_have(&tree->strangers, pid)) ||
+            !gw_proc_read_stat(pid, &stat))
+            continue;
+        tree->cpu_s += stat.cpu_s;
+        if (stat.state == 'Z' && stat.threads <= 1)
+            continue;
+        gw_pids_add(&tree->members, pid);
+        gw_proc_add_children(pid, &queue);
+        tracked *entry = track(tree, pid, &stat, GW_OWNER_JOB, at_s);
+        if (entry && at_s >= entry->look_again_s && looks++ < LOOKS_PER_SCAN)
+            look_at(tree, entry, &stat, at_s);
+    }
+    gw_pids_free(&queue);
+    forget_unseen(tree, at_s);
+}
+
+static gw_owner owner_by_ancestry(const gw_tree *tree, int pid, gw_proc_stat stat)
+{
+    for (int depth = 0; depth < MAX_DEPTH; depth++) {
+        if (stat.parent_pid == tree->root_pid)
+            return gw_pids_have(&tree->strangers, pid) ? GW_OWNER_OTHER : GW_OWNER_JOB;
+        pid = stat.parent_pid;
+        if (pid <= 1)
+            return GW_OWNER_OTHER;
+        /* The job's own ancestors are never hidden from us, but one may just have ended. */
+        if (!gw_proc_read_stat(pid, &stat))
+            return kill(pid, 0) != 0 && errno == ESRCH ? GW_OWNER_UNKNOWN : GW_OWNER_OTHER;
+    }
+    return GW_OWNER_UNKNOWN;
+}
+
+gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s)
+{
+    if (*pid <= 0)
+        return GW_OWNER_UNKNOWN;
+    tracked *entry = find(tree, *pid);
+    if (!entry || !entry->on_gpu) {
+        gw_proc_stat stat;
+        int group = gw_proc_thread_group(*pid);
+        if (!group || !gw_proc_read_stat(group, &stat)) {
+            if (entry)
+                return entry->owner;
+            /* With hidepid, another user's process exists although /proc denies it. */
+            bool hidden = kill(*pid, 0) != 0 && errno == EPERM;
+            return !hidden ? GW_OWNER_UNKNOWN : graphics_only ? GW_OWNER_DISPLAY : GW_OWNER_OTHER;
+        }
+        *pid = group;
+        gw_owner owner = owner_by_ancestry(tree, group, stat);
+        /* An MPS server works for clients that the driver may not name. */
+        if (owner == GW_OWNER_OTHER && gw_starts_with(stat.name, "nvidia-cuda-mps"))
+            return GW_OWNER_UNKNOWN;
+        if (owner == GW_OWNER_UNKNOWN || !(entry = track(tree, group, &stat, owner, at_s)))
+            return owner;
+        if (!entry->on_gpu)
+            look_at(tree, entry, &stat, at_s);
+        entry->on_gpu = true;
+    }
+    entry->seen_s = at_s;
+    return entry->owner == GW_OWNER_OTHER && graphics_only ? GW_OWNER_DISPLAY : entry->owner;
+}

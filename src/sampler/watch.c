@@ -1,0 +1,198 @@
+#include "sampler/watch.h"
+
+#include "base/text.h"
+#include "proc/proc.h"
+#include "sampler/helpers.h"
+#include "store/notes.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const double SAMPLER_END_WAIT_S = 1.5;
+static const double RECORDER_END_WAIT_S = 5;
+static const size_t MAX_UNRECORDED_BYTES = 8 << 20;
+
+static void recording_failed(gw_watch *watch, const char *why)
+{
+    gw_timeline_remark(watch->timeline, "The recording %s is incomplete: %s.",
+                       watch->recording_path, why);
+    gw_helper_close(&watch->recorder);
+    gw_bytes_free(&watch->unrecorded);
+}
+
+static void await_recorder(gw_watch *watch, double deadline_s)
+{
+    char outcome[256] = "";
+    if (poll(&(struct pollfd){watch->recorder.fd, POLLIN, 0}, 1, gw_timeout_ms(deadline_s)) <= 0)
+        recording_failed(watch, "its file system does not answer");
+    else if (read(watch->recorder.fd, outcome, sizeof outcome - 1) <= 0)
+        recording_failed(watch, "the process that wrote it was killed");
+    else if (outcome[0])
+        recording_failed(watch, outcome);
+    else
+        gw_helper_abandon(&watch->recorder);
+}
+
+static void pass_to_recorder(gw_watch *watch, const uint8_t *data, size_t size)
+{
+    if (watch->recorder.fd < 0)
+        return;
+    gw_bytes_append(&watch->unrecorded, data, size);
+    if (!gw_send_queued(watch->recorder.fd, &watch->unrecorded) || watch->unrecorded.failed ||
+        watch->unrecorded.size > MAX_UNRECORDED_BYTES)
+        await_recorder(watch, 0);
+}
+
+/* Returns false if the bytes are not a record stream. */
+static bool consume(gw_watch *watch, gw_bytes *input)
+{
+    size_t at = 0;
+    gw_record record;
+    gw_record_status status = GW_RECORD_PARTIAL;
+    for (; at < input->size; at += record.size) {
+        status = gw_record_next(input->data + at, input->size - at, &record);
+        if (status != GW_RECORD_WHOLE)
+            break;
+        gw_stream_read(&watch->stream, &record, watch->timeline);
+    }
+    pass_to_recorder(watch, input->data, at);
+    gw_bytes_drop_front(input, at);
+    return status != GW_RECORD_DAMAGED && !input->failed;
+}
+
+static void add_note(gw_watch *watch, json_t *note)
+{
+    gw_bytes bytes = {0};
+    gw_stream_write_note(&bytes, note);
+    consume(watch, &bytes);
+    gw_bytes_free(&bytes);
+}
+
+static void describe_run(gw_watch *watch, const gw_watch_options *options)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    json_t *env = json_object();
+    for (char **variable = environ; *variable; variable++)
+        gw_env_keep(env, *variable);
+    double interval_s = options->interval_ms ? options->interval_ms / 1000.0 : GW_FIRST_INTERVAL_S;
+    add_note(watch, gw_note_run(host, options->command, env, interval_s));
+    json_decref(env);
+}
+
+static bool start_sampler(gw_watch *watch, const gw_watch_options *options, gw_error *error)
+{
+    gw_pids numbers = {0};
+    gw_pids_add(&numbers, getpid());
+    gw_pids_add(&numbers, options->interval_ms);
+    gw_proc_add_children(getpid(), &numbers);
+    gw_phrase *words = calloc(numbers.count, sizeof *words);
+    char **argv = calloc(numbers.count + 2, sizeof *argv);
+    bool started = gw_fail(error, "out of memory");
+    if (words && argv) {
+        argv[0] = GW_SAMPLER_NAME;
+        for (size_t i = 0; i < numbers.count; i++) {
+            words[i] = gw_phrasef("%d", numbers.items[i]);
+            argv[i + 1] = words[i].text;
+        }
+        started = gw_helper_start(&watch->sampler, options->helper_program, argv, true, error);
+    }
+    free(argv);
+    free(words);
+    gw_pids_free(&numbers);
+    return started;
+}
+
+void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_options *options)
+{
+    *watch = (gw_watch){
+        .timeline = timeline,
+        .sampler.fd = -1,
+        .recorder.fd = -1,
+        .recording_path = options->recording_path,
+    };
+    gw_error error;
+    char *argv[] = {GW_RECORDER_NAME, (char *)options->recording_path, NULL};
+    if (options->recording_path &&
+        !gw_helper_start(&watch->recorder, options->helper_program, argv, true, &error))
+        recording_failed(watch, error.text);
+    describe_run(watch, options);
+    if (!start_sampler(watch, options, &error))
+        add_note(watch, gw_note_sampler_problem(error.text, false));
+    watch->start_s = gw_now_s();
+}
+
+void gw_watch_job_started(gw_watch *watch)
+{
+    if (watch->sampler.fd >= 0)
+        send(watch->sampler.fd, &watch->start_s, sizeof watch->start_s, MSG_NOSIGNAL);
+}
+
+void gw_watch_pump(gw_watch *watch)
+{
+    uint8_t chunk[1 << 14];
+    ssize_t size = read(watch->sampler.fd, chunk, sizeof chunk);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if (size > 0)
+        gw_bytes_append(&watch->input, chunk, (size_t)size);
+    if (size <= 0 || !consume(watch, &watch->input))
+        gw_helper_close(&watch->sampler);
+}
+
+void gw_watch_reaped(gw_watch *watch, pid_t pid, int status)
+{
+    if (pid == watch->recorder.pid)
+        watch->recorder.pid = 0;
+    if (pid != watch->sampler.pid)
+        return;
+    watch->sampler.pid = 0;
+    bool crashed = WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL;
+    gw_phrase problem =
+        gw_phrasef("the sampler %s after %s (%s)", crashed ? "crashed" : "ended",
+                   gw_seconds(gw_now_s() - watch->start_s).text,
+                   WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it could not go on");
+    add_note(watch, gw_note_sampler_problem(problem.text, crashed));
+}
+
+static void finish_sampler(gw_watch *watch)
+{
+    double deadline_s =
+        GW_MAX(gw_now_s(), watch->start_s + GW_DRIVER_START_WAIT_S) + SAMPLER_END_WAIT_S;
+    if (watch->sampler.fd >= 0)
+        shutdown(watch->sampler.fd, SHUT_WR);
+    while (watch->sampler.fd >= 0 &&
+           poll(&(struct pollfd){watch->sampler.fd, POLLIN, 0}, 1, gw_timeout_ms(deadline_s)) > 0)
+        gw_watch_pump(watch);
+    gw_helper_abandon(&watch->sampler);
+}
+
+static void finish_recorder(gw_watch *watch)
+{
+    double deadline_s = gw_now_s() + RECORDER_END_WAIT_S;
+    int fd = watch->recorder.fd;
+    if (fd < 0)
+        return;
+    while (gw_send_queued(fd, &watch->unrecorded) && watch->unrecorded.size &&
+           poll(&(struct pollfd){fd, POLLOUT, 0}, 1, gw_timeout_ms(deadline_s)) > 0)
+        ;
+    shutdown(fd, SHUT_WR);
+    /* A recorder that is late is left to finish by itself. */
+    await_recorder(watch, deadline_s);
+}
+
+void gw_watch_finish(gw_watch *watch, gw_ending ending)
+{
+    add_note(watch, gw_note_end(gw_now_s() - watch->start_s, ending));
+    finish_sampler(watch);
+    finish_recorder(watch);
+    gw_stream_free(&watch->stream);
+    gw_bytes_free(&watch->input);
+    gw_bytes_free(&watch->unrecorded);
+}

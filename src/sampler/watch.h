@@ -1,0 +1,39 @@
+/* Watches the caller's future children: starts the helpers, and feeds what the sampler sends to a
+ * timeline and a recording. No failure here is fatal; it shows in the timeline. It installs no
+ * signal handler and never waits on the driver or a file system without a deadline. */
+#ifndef GW_WATCH_H
+#define GW_WATCH_H
+
+#include "base/spawn.h"
+#include "store/stream.h"
+
+typedef struct {
+    const char *helper_program; /* an executable that dispatches to sampler/helpers.h */
+    const char *command;
+    const char *recording_path; /* already claimed; or NULL */
+    int interval_ms;            /* 0 for the default */
+} gw_watch_options;
+
+typedef struct {
+    gw_timeline *timeline;
+    gw_helper sampler, recorder;
+    const char *recording_path;
+    double start_s;
+    gw_stream stream;
+    gw_bytes input, unrecorded;
+} gw_watch;
+
+/* Call just before the job is started. Children that the caller has by then are not the job's. */
+void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_options *options);
+void gw_watch_job_started(gw_watch *watch);
+
+/* Call when `sampler.fd` is readable. */
+void gw_watch_pump(gw_watch *watch);
+
+/* Tell it of every child that the caller reaps: it may be a helper. */
+void gw_watch_reaped(gw_watch *watch, pid_t pid, int status);
+
+/* Takes a last sample, completes the recording and frees the watch. */
+void gw_watch_finish(gw_watch *watch, gw_ending ending);
+
+#endif

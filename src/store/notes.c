@@ -1,0 +1,211 @@
+#include "store/notes.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static const char *text_of(const json_t *note, const char *key)
+{
+    const char *text = json_string_value(json_object_get(note, key));
+    return text ? text : "";
+}
+
+static int integer_of(const json_t *note, const char *key)
+{
+    return (int)json_integer_value(json_object_get(note, key));
+}
+
+static double seconds_of(const json_t *note, const char *key)
+{
+    return fmin(fmax(json_number_value(json_object_get(note, key)), 0), 4e9);
+}
+
+static bool has(const json_t *note, const char *key)
+{
+    return json_is_integer(json_object_get(note, key));
+}
+
+static int choice_of(const json_t *note, const char *key, const char *const names[], int count)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], text_of(note, key)) == 0)
+            return i;
+    return 0;
+}
+
+static json_t *optional(bool known, int value)
+{
+    return known ? json_integer(value) : json_null();
+}
+
+static double to_ms(double seconds)
+{
+    return round(seconds * 1000) / 1000;
+}
+
+json_t *gw_note_run(const char *host, const char *command, json_t *env, double interval_s)
+{
+    return json_pack("{ss ss so so sO sf sI}", "type", "run", "version", GPUWHY_VERSION, "host",
+                     gw_json_text(host), "command", gw_json_text(command), "env", env, "interval_s",
+                     interval_s, "started_unix_s", (json_int_t)time(NULL));
+}
+
+static bool apply_run(const json_t *note, gw_timeline *timeline)
+{
+    GW_COPY(timeline->host, text_of(note, "host"));
+    GW_COPY(timeline->command, text_of(note, "command"));
+    json_decref(timeline->env);
+    timeline->env = json_incref(json_object_get(note, "env"));
+    timeline->interval_s = seconds_of(note, "interval_s");
+    return true;
+}
+
+json_t *gw_note_driver(const gw_driver *driver)
+{
+    return json_pack("{ss ss si so so}", "type", "driver", "state",
+                     gw_driver_state_names[driver->state], "gpu_count", driver->gpu_count,
+                     "version", gw_json_text(driver->version), "problem",
+                     gw_json_text(driver->problem));
+}
+
+static bool apply_driver(const json_t *note, gw_timeline *timeline)
+{
+    gw_driver *driver = &timeline->driver;
+    driver->state = choice_of(note, "state", gw_driver_state_names, GW_DRIVER_STATE_COUNT);
+    driver->gpu_count = integer_of(note, "gpu_count");
+    GW_COPY(driver->version, text_of(note, "version"));
+    GW_COPY(driver->problem, text_of(note, "problem"));
+    return true;
+}
+
+json_t *gw_note_gpu(size_t position, const gw_gpu_names *names)
+{
+    return json_pack(
+        "{ss si so so so so so si si sb so si si si}", "type", "gpu", "position", (int)position,
+        "uuid", gw_json_text(names->uuid), "name", gw_json_text(names->name), "pci_bus_id",
+        gw_json_text(names->pci_bus_id), "index", optional(names->index.known, names->index.value),
+        "minor", optional(names->minor.known, names->minor.value), "cores", names->cores,
+        "capability", names->capability, "mig_enabled", names->mig_enabled, "parent_uuid",
+        gw_json_text(names->parent_uuid), "gpu_instance", names->gpu_instance, "compute_instance",
+        names->compute_instance, "unreachable", (int)names->unreachable);
+}
+
+static bool apply_gpu(const json_t *note, gw_timeline *timeline)
+{
+    gw_gpu *gpu = gw_timeline_gpu(timeline, (size_t)integer_of(note, "position"));
+    if (!gpu)
+        return false;
+    gw_gpu_names *names = &gpu->names;
+    GW_COPY(names->uuid, text_of(note, "uuid"));
+    GW_COPY(names->name, text_of(note, "name"));
+    GW_COPY(names->pci_bus_id, text_of(note, "pci_bus_id"));
+    GW_COPY(names->parent_uuid, text_of(note, "parent_uuid"));
+    names->index = (gw_smi_index){has(note, "index"), integer_of(note, "index")};
+    names->minor = (gw_minor){has(note, "minor"), integer_of(note, "minor")};
+    names->cores = integer_of(note, "cores");
+    names->capability = integer_of(note, "capability");
+    names->mig_enabled = json_is_true(json_object_get(note, "mig_enabled"));
+    names->gpu_instance = integer_of(note, "gpu_instance");
+    names->compute_instance = integer_of(note, "compute_instance");
+    unsigned unreachable = (unsigned)integer_of(note, "unreachable");
+    names->unreachable = unreachable < GW_REASON_COUNT ? (gw_reason)unreachable : GW_FAILED;
+    return true;
+}
+
+json_t *gw_note_process(const gw_process *process)
+{
+    return json_pack("{ss si si sI si si so so sO?}", "type", "process", "pid", process->pid,
+                     "parent_pid", process->parent_pid, "start_ticks",
+                     (json_int_t)process->start_ticks, "owner", (int)process->owner, "traits",
+                     (int)process->traits, "name", gw_json_text(process->name), "command",
+                     gw_json_text(process->command), "env", process->env);
+}
+
+static bool apply_process(const json_t *note, gw_timeline *timeline)
+{
+    gw_process *process =
+        gw_timeline_process(timeline, integer_of(note, "pid"),
+                            json_integer_value(json_object_get(note, "start_ticks")));
+    if (!process)
+        return false;
+    unsigned owner = (unsigned)integer_of(note, "owner");
+    process->owner = owner <= GW_OWNER_DISPLAY ? (gw_owner)owner : GW_OWNER_UNKNOWN;
+    process->parent_pid = integer_of(note, "parent_pid");
+    process->traits = (unsigned)integer_of(note, "traits");
+    if (process->owner == GW_OWNER_JOB)
+        timeline->job_traits |= process->traits;
+    GW_COPY(process->name, text_of(note, "name"));
+    free(process->command);
+    process->command = strndup(text_of(note, "command"), sizeof timeline->command);
+    json_t *env = json_object_get(note, "env");
+    json_decref(process->env);
+    process->env = json_is_object(env) ? json_incref(env) : NULL;
+    return true;
+}
+
+json_t *gw_note_wait(const gw_wait *wait)
+{
+    return json_pack("{ss si ss so sf sf}", "type", "wait", "pid", wait->pid, "kind",
+                     gw_wait_names[wait->kind], "text", gw_json_text(wait->text), "from_s",
+                     to_ms(wait->from_s), "to_s", to_ms(wait->to_s));
+}
+
+static bool apply_wait(const json_t *note, gw_timeline *timeline)
+{
+    gw_wait wait = {
+        .pid = integer_of(note, "pid"),
+        .kind = choice_of(note, "kind", gw_wait_names, GW_WAIT_KIND_COUNT),
+        .from_s = seconds_of(note, "from_s"),
+        .to_s = seconds_of(note, "to_s"),
+    };
+    wait.length_s = wait.to_s - wait.from_s;
+    GW_COPY(wait.text, text_of(note, "text"));
+    if (wait.length_s > 0)
+        gw_timeline_add_wait(timeline, &wait);
+    return true;
+}
+
+json_t *gw_note_sampler_problem(const char *problem, bool crashed)
+{
+    return json_pack("{ss so sb}", "type", "sampler", "problem", gw_json_text(problem), "crashed",
+                     crashed);
+}
+
+static bool apply_sampler_problem(const json_t *note, gw_timeline *timeline)
+{
+    GW_COPY(timeline->sampler_problem, text_of(note, "problem"));
+    timeline->sampler_crashed = json_is_true(json_object_get(note, "crashed"));
+    return true;
+}
+
+json_t *gw_note_end(double at_s, gw_ending ending)
+{
+    return json_pack("{ss sf si si}", "type", "end", "at_s", to_ms(at_s), "status", ending.status,
+                     "signal", ending.signal);
+}
+
+static bool apply_end(const json_t *note, gw_timeline *timeline)
+{
+    timeline->ending = (gw_ending){true, integer_of(note, "status"), integer_of(note, "signal")};
+    timeline->duration_s = seconds_of(note, "at_s");
+    return true;
+}
+
+bool gw_note_apply(const json_t *note, gw_timeline *timeline)
+{
+    static const struct {
+        const char *type;
+        bool (*apply)(const json_t *, gw_timeline *);
+    } types[] = {
+        {"wait", apply_wait}, {"process", apply_process}, {"gpu", apply_gpu},
+        {"run", apply_run},   {"driver", apply_driver},   {"sampler", apply_sampler_problem},
+        {"end", apply_end},
+    };
+    for (size_t i = 0; i < GW_COUNT(types); i++)
+        if (strcmp(types[i].type, text_of(note, "type")) == 0)
+            return types[i].apply(note, timeline);
+    return true;
+}

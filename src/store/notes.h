@@ -1,0 +1,18 @@
+/* The stream's facts that are not readings, as JSON objects. Each maker returns a new reference. */
+#ifndef GW_NOTES_H
+#define GW_NOTES_H
+
+#include "model/timeline.h"
+
+json_t *gw_note_run(const char *host, const char *command, json_t *env, double interval_s);
+json_t *gw_note_driver(const gw_driver *driver);
+json_t *gw_note_gpu(size_t position, const gw_gpu_names *names);
+json_t *gw_note_process(const gw_process *process);
+json_t *gw_note_wait(const gw_wait *wait);
+json_t *gw_note_sampler_problem(const char *problem, bool crashed);
+json_t *gw_note_end(double at_s, gw_ending ending);
+
+/* Notes and keys from a later version are passed over. */
+bool gw_note_apply(const json_t *note, gw_timeline *timeline);
+
+#endif

@@ -1,0 +1,162 @@
+/* Writes recordings. Small blocks bound what a SIGKILL loses, but compress badly; so when the
+ * stream restarts, one transaction replaces the segment's small blocks with a single one. */
+#include "store/recording.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+struct gw_recorder {
+    sqlite3 *db;
+    gw_bytes segment;     /* the records since the last restart */
+    size_t flushed_bytes; /* how much of it is in the file */
+    int64_t segment_number;
+    int64_t first_id, next_id;
+};
+
+char *gw_sqlite_uri(const char *path, const char *query)
+{
+    sqlite3_str *uri = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(uri, path[0] == '/' ? "file:" : "file:./");
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        sqlite3_str_appendf(uri, isalnum(*at) ? "%c" : "%%%02X", *at);
+    sqlite3_str_appendf(uri, "?%s", query);
+    return sqlite3_str_finish(uri);
+}
+
+bool gw_recording_claim(const char *path, bool overwrite, gw_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        errno = EINVAL;
+        return gw_fail(error, "cannot record to %s: it is not a regular file", path);
+    }
+    /* An empty file, as mktemp leaves one, holds nothing to lose. */
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666);
+    if (fd < 0 && errno == EEXIST && stat(path, &status) == 0 && status.st_size == 0)
+        fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) {
+        int cause = errno;
+        if (cause == EEXIST)
+            gw_fail(error, "%s exists. Choose another name, or add --force to replace it", path);
+        else
+            gw_fail(error, "cannot record to %s: %s", path, strerror(cause));
+        errno = cause;
+        return false;
+    }
+    close(fd);
+    return true;
+}
+
+static bool failed(const gw_recorder *recorder, gw_error *error)
+{
+    int cause = sqlite3_system_errno(recorder->db);
+    return gw_fail(error, "%s%s%s", sqlite3_errmsg(recorder->db), cause ? ": " : "",
+                   cause ? strerror(cause) : "");
+}
+
+static bool execute(const gw_recorder *recorder, const char *sql, gw_error *error)
+{
+    return sqlite3_exec(recorder->db, sql, NULL, NULL, NULL) == SQLITE_OK ||
+           failed(recorder, error);
+}
+
+gw_recorder *gw_recorder_open(const char *path, gw_error *error)
+{
+    gw_recorder *recorder = calloc(1, sizeof *recorder);
+    char *uri = gw_sqlite_uri(path, "nolock=1");
+    char *schema = sqlite3_mprintf(
+        "PRAGMA journal_mode=DELETE; PRAGMA synchronous=NORMAL; PRAGMA cache_size=-256; BEGIN;"
+        "PRAGMA application_id=%d; PRAGMA user_version=%d;"
+        "CREATE TABLE block(id INTEGER PRIMARY KEY, segment INTEGER NOT NULL,"
+        " raw_size INTEGER NOT NULL, data BLOB NOT NULL); COMMIT",
+        GW_RECORDING_APPLICATION_ID, GW_RECORDING_VERSION);
+    bool opened = recorder && uri && schema;
+    if (!opened)
+        gw_fail(error, "out of memory");
+    else if (sqlite3_open_v2(uri, &recorder->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, NULL))
+        opened = failed(recorder, error);
+    else
+        opened = execute(recorder, schema, error);
+    sqlite3_free(uri);
+    sqlite3_free(schema);
+    if (opened)
+        return recorder;
+    gw_recorder_close(recorder);
+    return NULL;
+}
+
+/* Stores the segment from `offset` on as the next block. */
+static bool insert(gw_recorder *recorder, size_t offset, gw_error *error)
+{
+    size_t raw_size = recorder->segment.size - offset;
+    uLongf size = compressBound(raw_size);
+    Bytef *packed = malloc(size);
+    if (!packed || compress(packed, &size, recorder->segment.data + offset, raw_size) != Z_OK) {
+        free(packed);
+        return gw_fail(error, "out of memory");
+    }
+    sqlite3_stmt *row = NULL;
+    sqlite3_prepare_v2(recorder->db, "INSERT INTO block VALUES (?, ?, ?, ?)", -1, &row, NULL);
+    sqlite3_bind_int64(row, 1, recorder->next_id++);
+    sqlite3_bind_int64(row, 2, recorder->segment_number);
+    sqlite3_bind_int64(row, 3, (int64_t)raw_size);
+    sqlite3_bind_blob64(row, 4, packed, size, SQLITE_STATIC);
+    bool stored = sqlite3_step(row) == SQLITE_DONE || failed(recorder, error);
+    sqlite3_finalize(row);
+    free(packed);
+    recorder->flushed_bytes = recorder->segment.size;
+    return stored;
+}
+
+static bool pack_segment(gw_recorder *recorder, gw_error *error)
+{
+    if (!recorder->segment.size)
+        return true;
+    gw_phrase clear =
+        gw_phrasef("BEGIN; DELETE FROM block WHERE id >= %lld", (long long)recorder->first_id);
+    recorder->next_id = recorder->first_id;
+    if (!execute(recorder, clear.text, error) || !insert(recorder, 0, error) ||
+        !execute(recorder, "COMMIT", error))
+        return false;
+    recorder->first_id = recorder->next_id;
+    recorder->segment_number++;
+    recorder->segment.size = recorder->flushed_bytes = 0;
+    return true;
+}
+
+bool gw_recorder_add(gw_recorder *recorder, const uint8_t *data, const gw_record *record,
+                     gw_error *error)
+{
+    if (record->type == GW_RECORD_RESTART && !pack_segment(recorder, error))
+        return false;
+    gw_bytes_append(&recorder->segment, data, record->size);
+    return !recorder->segment.failed || gw_fail(error, "out of memory");
+}
+
+bool gw_recorder_flush(gw_recorder *recorder, bool last, gw_error *error)
+{
+    if (last)
+        return pack_segment(recorder, error);
+    return recorder->flushed_bytes == recorder->segment.size ||
+           insert(recorder, recorder->flushed_bytes, error);
+}
+
+void gw_recorder_close(gw_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    sqlite3_close(recorder->db);
+    gw_bytes_free(&recorder->segment);
+    free(recorder);
+}
