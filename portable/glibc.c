@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 uint32_t arc4random(void);
-void arc4random_buf(void *buffer, size_t size);
+void arc4random_buf(void *buf, size_t size);
 size_t strlcpy(char *to, const char *from, size_t size);
 long __isoc23_strtol(const char *text, char **end, int base);
 long long __isoc23_strtoll(const char *text, char **end, int base);
@@ -30,10 +30,10 @@ static ssize_t read_random(void *buffer, size_t size)
 }
 
 /* Like glibc's, it has no way to report a failure, and aborts when the kernel gives nothing. */
-void arc4random_buf(void *buffer, size_t size)
+void arc4random_buf(void *buf, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = read_random((char *)buffer + done, size - done);
+        ssize_t count = read_random((char *)buf + done, size - done);
         if (count > 0)
             done += (size_t)count;
         else if (count == 0 || errno != EINTR)
