@@ -222,7 +222,6 @@ static gw_ending final_ending;
 static void on_interruption(int number)
 {
     (void)number;
-    // NOLINTNEXTLINE(bugprone-signal-handler): it makes system calls only
     gw_job_end_alike(final_ending);
 }
 
@@ -245,7 +244,7 @@ void gw_job_end_alike(gw_ending ending)
 {
     if (ending.signal) {
         /* Our core dump would replace the job's. */
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); // NOLINT(bugprone-signal-handler): a bare system call
         deliver_to_self(ending.signal);
     }
     /* PID 1 of a container cannot signal itself to death. */

@@ -163,6 +163,8 @@ static void word_verdict(gw_diagnosis *diagnosis, const totals *sum)
         GW_APPENDF(diagnosis->verdict, " Too short for a verdict.");
     else if (doubt)
         GW_APPENDF(diagnosis->verdict, " Cannot tell how well a GPU was used.");
+    else if (sum->busy_s < sum->length_s / 2)
+        GW_APPENDF(diagnosis->verdict, " Nothing in the data explains the rest.");
     else
         GW_APPENDF(diagnosis->verdict, " No problem found.");
 }

@@ -38,7 +38,7 @@ typedef struct {
     double lost_gpu_s;
     gw_span spans[GW_KEPT_GAPS];
     size_t span_count;
-    const char *waits_for;                             /* one of gw_wait_names, or NULL */
+    const gw_wait *wait; /* the main thing that the job waited for, or NULL */
     double period_s, share, rate_mib_per_s, full_in_s; /* 0 where they do not apply */
 } gw_finding;
 

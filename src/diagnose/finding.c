@@ -107,6 +107,9 @@ void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t posit
     const gw_timeline *timeline = diagnosis->timeline;
     for (size_t i = 0; i < timeline->process_count; i++) {
         const gw_process *process = &timeline->processes[i];
+        if (diagnosis->uses[position].claim == GW_PROBABLY_THE_JOBS &&
+            process->traits & GW_TRAIT_LIBCUDA)
+            add_pid(finding, process->pid);
         for (size_t u = 0; process->owner == GW_OWNER_JOB && u < process->use_count; u++)
             if (process->uses[u].gpu == position)
                 add_pid(finding, process->pid);

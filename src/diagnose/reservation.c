@@ -57,14 +57,18 @@ void gw_explain_reservation(const gw_diagnosis *diagnosis, gw_finding *finding, 
                                   : share >= 0.885            ? &VLLM
                                   : fabs(share - 0.76) < 0.02 ? &JAX
                                                               : NULL;
-    unsigned frameworks = GW_TRAIT_TORCH | GW_TRAIT_TENSORFLOW | GW_TRAIT_JAX | GW_TRAIT_VLLM;
+
     if (proved) {
         gw_evidence(finding, "Memory held is not work done: %s.", proved->what);
         GW_APPENDF(finding->fix, " %s", proved->fix);
-    } else if (alike && !(diagnosis->timeline->job_traits & frameworks)) {
+    } else if (alike && diagnosis->timeline->job_traits & GW_TRAIT_MAPS_READ) {
         gw_evidence(finding,
-                    "Memory held is not work done. This share could be an up-front reservation: "
-                    "%s. %s",
+                    "Memory held is not work done. It is no up-front reservation by TensorFlow, "
+                    "JAX or vLLM, as far as the job's libraries and variables show.");
+    } else if (alike) {
+        gw_evidence(finding,
+                    "Memory held is not work done. The share resembles an up-front reservation: "
+                    "for example, %s. %s",
                     alike->what, alike->fix);
     } else {
         gw_evidence(finding, "Memory held is not work done.");

@@ -34,10 +34,12 @@ const char *gw_why_unmeasured(const gw_diagnosis *diagnosis);
 
 bool gw_is_judged(const gw_use *use);
 
-/* Adds what the finding's processes waited for in a stretch. Returns what to do about that, or
- * NULL if nothing was seen. */
-const char *gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,
-                            double to_s);
+/* Adds what the finding's processes waited for in a stretch, if that was seen. */
+void gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,
+                     double to_s);
+
+/* Adds what to do about that wait to the fix. False if there is nothing to say. */
+bool gw_advise_on_wait(gw_finding *finding);
 
 /* A framework that takes its memory up front. */
 typedef struct {

@@ -1,8 +1,6 @@
 /* Memory held without work. */
 #include "diagnose/rule.h"
 
-/* One or two pauses are not a rhythm, but this much of the run is still waste. */
-static const double LONG_PAUSE_SHARE = 1.0 / 3, SHORTEST_LONG_PAUSE_S = 5;
 static const size_t GPUS_IN_EVIDENCE = 4;
 
 static size_t working_count(const gw_diagnosis *diagnosis)
@@ -43,13 +41,6 @@ static void add_idle_gpu(const gw_diagnosis *diagnosis, gw_finding *finding, siz
                 use->maybe_desktop ? " So little may be a desktop or the driver's own." : "");
 }
 
-static bool has_long_pause(const gw_use *use)
-{
-    return use->works && !use->stalls && !use->crowded &&
-           use->gaps.held_s >= GW_MAX(LONG_PAUSE_SHARE * use->span_s, SHORTEST_LONG_PAUSE_S) &&
-           use->gaps.length_s >= 3 * use->gpu->step_s * (double)use->rhythm->gap_count;
-}
-
 static void add_long_pause(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -70,7 +61,7 @@ const char *gw_rule_idle_holding_memory(const gw_diagnosis *diagnosis, gw_findin
         const gw_use *use = &diagnosis->uses[i];
         if (use->idle && !any_works)
             add_idle_gpu(diagnosis, finding, i);
-        else if (has_long_pause(use))
+        else if (use->long_pause)
             add_long_pause(diagnosis, finding, i);
         else
             continue;
@@ -86,9 +77,9 @@ const char *gw_rule_idle_holding_memory(const gw_diagnosis *diagnosis, gw_findin
                  any_works                    ? "stood idle for long"
                  : largest->work.length_s > 0 ? "did next to no work"
                                               : "did no work");
-    const char *advice = gw_explain_wait(diagnosis, finding, when->from_s, when->to_s);
-    GW_COPY(finding->fix,
-            advice ? advice : "End the process if it is done, or find what it waits for.");
+    gw_explain_wait(diagnosis, finding, when->from_s, when->to_s);
+    if (!gw_advise_on_wait(finding))
+        GW_COPY(finding->fix, "End the process if it is done, or find what it waits for.");
     if (timeline->source != GW_SOURCE_RUN)
         GW_APPENDF(finding->fix, " `gpuwhy run -- COMMAND` shows that.");
     gw_explain_reservation(diagnosis, finding, largest);

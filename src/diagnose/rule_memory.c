@@ -62,10 +62,11 @@ static int index_at(const envelope *floor, double at_s)
 /* Still rising at the end, in several steps, above anything that it reached before. */
 static bool rises_to_the_end(const envelope *floor, int first, growth *found)
 {
-    double first_rise_s = 0, last_rise_s = 0, widest_s = 0, earlier_peak_mib = 0, largest_mib = 0;
+    double first_rise_s = 0, last_rise_s = 0, widest_s = 0, earlier_peak_mib = 0;
+    double largest_mib = 0, second_mib = 0, grown_mib = found->to_mib - found->from_mib;
     for (int i = first + 1; i < floor->count; i++) {
         double rise_mib = floor->floor_mib[i] - floor->floor_mib[i - 1];
-        if (!found->rises)
+        if (floor->floor_mib[i - 1] <= found->from_mib + grown_mib / 4)
             earlier_peak_mib = GW_MAX(earlier_peak_mib, floor->low_mib[i - 1]);
         if (rise_mib <= 0)
             continue;
@@ -74,13 +75,14 @@ static bool rises_to_the_end(const envelope *floor, int first, growth *found)
         else
             first_rise_s = floor->at_s[i];
         last_rise_s = floor->at_s[i];
+        second_mib = GW_MAX(second_mib, GW_MIN(largest_mib, rise_mib));
         largest_mib = GW_MAX(largest_mib, rise_mib);
     }
     double window_s = found->to_s - found->from_s;
     return found->rises >= FEWEST_RISES && last_rise_s - first_rise_s >= window_s / 3 &&
            found->to_s - last_rise_s <= GW_MAX(0.15 * window_s, 1.2 * widest_s) &&
-           found->to_mib - earlier_peak_mib >= LEAST_GROWTH_MIB &&
-           largest_mib <= 0.8 * (found->to_mib - found->from_mib);
+           found->to_mib - earlier_peak_mib >= GW_MAX(LEAST_GROWTH_MIB, grown_mib / 2) &&
+           largest_mib + second_mib <= 0.85 * grown_mib;
 }
 
 static bool find_growth(const gw_use *use, growth *found)

@@ -1,13 +1,15 @@
 /* A GPU that works, but not all the time or not hard. */
 #include "diagnose/rule.h"
 
+#include <math.h>
+
 /* Shares of the working stretch. A job that checkpoints or validates now and then stays below the
  * first; two gaps may be chance, so they must be large. */
 static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STALLS_SHARE = 0.3;
 /* Microsoft's ICSE 2024 study calls 50% or less low; jobstats 25% low and 15% bad. */
 static const double LOW_PCT = 50, LOW_WARN_PCT = 40;
 /* Work that is itself low outweighs gaps that are smaller than this. */
-static const double LOW_STALLS_SHARE = 0.3;
+static const double LOW_STALLS_SHARE = 0.25;
 static const double SHORTEST_LOW_S = 4;
 /* Importing a framework takes seconds, which is a large share only of a trial run. */
 static const double SHORTEST_END_S = 5, END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15;
@@ -77,30 +79,52 @@ const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
     return NULL;
 }
 
+/* From first work to last, less the gaps that another finding has, or that in a log may lie
+ * between two jobs. */
+static gw_stretch paced_stretch(const gw_timeline *timeline, const gw_use *use)
+{
+    gw_stretch stretch = use->work;
+    bool between_jobs = timeline->source != GW_SOURCE_RUN && use->activity->memory.count &&
+                        use->gaps.held_s < use->gaps.length_s / 2;
+    if (!has_stalls(use) && !use->long_pause && !between_jobs)
+        gw_stretch_extend(&stretch, &use->gaps);
+    return stretch;
+}
+
+static double mean_pct(const gw_stretch *stretch)
+{
+    return round(100 * stretch->busy_s / stretch->length_s);
+}
+
 const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *worst = NULL;
+    gw_stretch lowest = {0};
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (!use->works || use->crowded || use->level_pct > LOW_PCT + 0.5 ||
-            use->work.length_s < SHORTEST_LOW_S ||
-            (has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
+        if (!use->works || use->crowded || (has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
             continue;
-        gw_involve(diagnosis, finding, i,
-                   use->level_pct < LOW_WARN_PCT + 0.5 ? GW_WARNING : GW_INFO,
-                   gw_idle_s(&use->work));
-        if (!worst || use->level_pct < worst->level_pct)
+        gw_stretch stretch = paced_stretch(timeline, use);
+        if (stretch.length_s < SHORTEST_LOW_S || mean_pct(&stretch) > LOW_PCT)
+            continue;
+        gw_involve(diagnosis, finding, i, mean_pct(&stretch) <= LOW_WARN_PCT ? GW_WARNING : GW_INFO,
+                   gw_idle_s(&stretch));
+        if (!worst || mean_pct(&stretch) < mean_pct(&lowest)) {
             worst = use;
+            lowest = stretch;
+        }
     }
     if (!worst)
         return why_no_pace(diagnosis);
 
-    gw_summarise(finding, "%s ran at only %.0f%% while working",
-                 gw_subject(diagnosis, finding).text, worst->level_pct);
-    gw_evidence(finding, "%s averaged %.0f%% over %s of work, and its highest reading was %.0f%%.",
-                gw_gpu_label(timeline, (size_t)(worst - diagnosis->uses)).text, worst->level_pct,
-                gw_time(timeline, worst->work.length_s).text, worst->activity->peak_util_pct);
+    gw_summarise(finding, "%s ran at only %.0f%%", gw_subject(diagnosis, finding).text,
+                 mean_pct(&lowest));
+    gw_evidence(finding,
+                "%s averaged %.0f%% over the %s from its first work to its last, and its highest "
+                "reading was %.0f%%.",
+                gw_gpu_label(timeline, (size_t)(worst - diagnosis->uses)).text, mean_pct(&lowest),
+                gw_time(timeline, lowest.length_s).text, worst->activity->peak_util_pct);
     double capacity_mib = gw_capacity_mib(worst);
     if (capacity_mib > 0 && worst->activity->memory.count)
         gw_evidence(finding, "It used at most %s of its %s of memory.",
@@ -162,8 +186,9 @@ static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, con
         gw_evidence(finding, "The log cannot show whether the job ran then, or only the logger.");
     else if (end->held_s <= 0)
         gw_evidence(finding, "The job ran, but had no context on the GPU.");
-    const char *advice = gw_explain_wait(diagnosis, finding, end->from_s, end->to_s);
-    GW_APPENDF(finding->fix, "%s%s%s", fix, advice ? " " : "", advice ? advice : "");
+    gw_explain_wait(diagnosis, finding, end->from_s, end->to_s);
+    GW_COPY(finding->fix, fix);
+    gw_advise_on_wait(finding);
 }
 
 const char *gw_rule_slow_start(const gw_diagnosis *diagnosis, gw_finding *finding)

@@ -3,8 +3,10 @@
 /* Fewer samples than this, or less of the run than this, support no verdict. */
 static const uint64_t FEWEST_SAMPLES = 4;
 static const double SHORTEST_COVER_S = 9.5, LEAST_COVER = 0.6;
-/* jobstats calls use up to 25% low. Above it, a sample at 10% is a pause and not work. */
-static const double STRONG_LEVEL_PCT = 25;
+/* Where work is at twice the pause threshold, a sample below that threshold is no work. Faint noise
+ * can drag the mean down, so bursts this high count too. Either way they must be most of the work.
+ */
+static const double STRONG_LEVEL_PCT = 2 * GW_PAUSE_PCT, STRONG_BURST_PCT = 50, STRONG_SHARE = 0.7;
 /* Work this small beside the gap that follows or precedes it is loading or saving, not the job. */
 static const double BLIP_SHARE_OF_WORK = 0.05, BLIP_SHARE_OF_GAP = 0.2;
 /* jobstats calls 15% or less bad. Below a third of that, even regular work is a heartbeat. */
@@ -12,6 +14,8 @@ static const double IDLE_WORK_SHARE = 0.15, HEARTBEAT_SHARE = 0.05;
 /* jobstats calls five idle minutes unused; a shorter run is judged by its share. */
 static const double LONG_HOLD_S = 300, LEAST_HOLD_SHARE = 0.25;
 static const double SHORTEST_WORK_S = 2;
+/* One or two pauses are not a rhythm, but this much of the run is still waste. */
+static const double LONG_PAUSE_SHARE = 1.0 / 3, SHORTEST_LONG_PAUSE_S = 5;
 static const double CROWDED_SHARE = 0.1;
 
 static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gpu)
@@ -24,8 +28,10 @@ static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gp
                  memory->max - use->after_end_mib >= GW_CONTEXT_MIB &&
                  use->after_end_mib < memory->min + GW_CONTEXT_MIB;
     bool left = use->seen_after_end && use->listed && !use->listed_after_end;
+    /* With a stranger still on the GPU, there is no telling whose the work was. */
     if (freed || left)
-        return has_cuda ? GW_PROBABLY_THE_JOBS : GW_MAYBE_THE_JOBS;
+        return has_cuda && use->after_end_mib < GW_DESKTOP_MIB ? GW_PROBABLY_THE_JOBS
+                                                               : GW_MAYBE_THE_JOBS;
     bool rose = memory->count && memory->max - memory->min >= GW_CONTEXT_MIB;
     return (use->samples || rose) && !proved_without_cuda ? GW_MAYBE_THE_JOBS : GW_NOT_THE_JOBS;
 }
@@ -162,14 +168,20 @@ static bool is_idle(const gw_use *use)
     return !use->stalls || use->stall_count < 3 || work_s < HEARTBEAT_SHARE * held_s;
 }
 
+static bool has_long_pause(const gw_use *use)
+{
+    double held_s = use->gaps.held_s, share = held_s / use->span_s;
+    return use->works && !use->stalls && !use->crowded && held_s >= SHORTEST_LONG_PAUSE_S &&
+           use->gaps.length_s >= 3 * use->gpu->step_s * (double)use->rhythm->gap_count &&
+           (share >= LONG_PAUSE_SHARE || (share >= IDLE_WORK_SHARE && held_s >= LONG_HOLD_S));
+}
+
 static void split(const gw_timeline *timeline, gw_use *use)
 {
     const gw_activity *activity = use->activity;
-    /* Faint noise can outlast the real work, so the strong reading also wins if it holds most of
-     * the work done. */
-    bool strong = level_of(&activity->faint.work) >= STRONG_LEVEL_PCT ||
-                  (level_of(&activity->strong.work) >= 2 * STRONG_LEVEL_PCT &&
-                   activity->strong.work.busy_s > 0.7 * activity->whole.busy_s);
+    bool strong = (level_of(&activity->faint.work) >= STRONG_LEVEL_PCT ||
+                   level_of(&activity->strong.work) >= STRONG_BURST_PCT) &&
+                  activity->strong.work.busy_s > STRONG_SHARE * activity->whole.busy_s;
     const gw_rhythm *rhythm = strong ? &activity->strong : &activity->faint;
     use->rhythm = rhythm;
     use->lead = rhythm->lead;
@@ -184,6 +196,7 @@ static void split(const gw_timeline *timeline, gw_use *use)
     use->works = use->work.length_s > 0 && !use->idle;
     use->crowded = activity == &use->gpu->job && use->gpu->others_busy_s + use->gpu->inseparable_s >
                                                      CROWDED_SHARE * use->gpu->observed_s;
+    use->long_pause = has_long_pause(use);
 }
 
 void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *uses)

@@ -27,9 +27,10 @@ typedef struct {
     double stall_s, period_s; /* of the typical gap */
 
     bool works;
-    bool idle;    /* holds memory and does next to nothing */
-    bool stalls;  /* its gaps recur */
-    bool crowded; /* others' work takes enough of it to look like gaps or low use */
+    bool idle;       /* holds memory and does next to nothing */
+    bool stalls;     /* its gaps recur */
+    bool long_pause; /* it holds memory through one or two long gaps */
+    bool crowded;    /* others' work takes enough of it to look like gaps or low use */
     bool maybe_desktop;
 } gw_use;
 

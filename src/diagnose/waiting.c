@@ -1,6 +1,9 @@
 /* What the job waited for while its GPU stood idle. */
 #include "diagnose/rule.h"
 
+#include <string.h>
+
+/* "PID" becomes the number. */
 static const char *const ADVICE[GW_WAIT_KIND_COUNT] = {
     [GW_WAIT_CPU] = "Check that the model and its data are on the GPU. If they are, this is CPU "
                     "work (preprocessing, or a loop that keeps skipping bad records): do it before "
@@ -33,8 +36,8 @@ static double seconds_within(const gw_finding *finding, const gw_wait *wait, dou
     return 0;
 }
 
-static void describe(const gw_timeline *timeline, gw_finding *finding, gw_wait_kind kind,
-                     double share, gw_span span)
+static const gw_wait *describe(const gw_timeline *timeline, gw_finding *finding, gw_wait_kind kind,
+                               double share, gw_span span)
 {
     const gw_wait *longest = NULL;
     double longest_s = 0;
@@ -47,14 +50,14 @@ static void describe(const gw_timeline *timeline, gw_finding *finding, gw_wait_k
         }
     }
     if (!longest)
-        return;
+        return NULL;
     const gw_process *process = gw_timeline_find_process(timeline, longest->pid);
-    gw_evidence(finding, "While the GPU is idle, PID %d (%s) %s: %.0f%% of the looks at it.",
-                longest->pid, process ? process->name : "gone", longest->text, 100 * share);
+    gw_evidence(finding, "In %.0f%% of the idle samples, PID %d (%s) %s.", 100 * share,
+                longest->pid, process ? process->name : "gone", longest->text);
+    return longest;
 }
 
-const char *gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,
-                            double to_s)
+void gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s, double to_s)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     double by_kind_s[GW_WAIT_KIND_COUNT] = {0}, total_s = 0;
@@ -63,16 +66,28 @@ const char *gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, 
         by_kind_s[timeline->waits[i].kind] += seconds;
         total_s += seconds;
     }
+    if (total_s <= 0)
+        return;
     gw_wait_kind first = GW_WAIT_UNKNOWN;
     for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
         if (by_kind_s[kind] > by_kind_s[first])
             first = kind;
-    if (total_s <= 0)
-        return NULL;
-    describe(timeline, finding, first, by_kind_s[first] / total_s, (gw_span){from_s, to_s});
+    gw_span span = {from_s, to_s};
+    finding->wait = describe(timeline, finding, first, by_kind_s[first] / total_s, span);
     for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
         if (kind != first && by_kind_s[kind] >= total_s / 4)
-            describe(timeline, finding, kind, by_kind_s[kind] / total_s, (gw_span){from_s, to_s});
-    finding->waits_for = gw_wait_names[first];
-    return ADVICE[first];
+            describe(timeline, finding, kind, by_kind_s[kind] / total_s, span);
+}
+
+bool gw_advise_on_wait(gw_finding *finding)
+{
+    const char *advice = finding->wait ? ADVICE[finding->wait->kind] : NULL;
+    if (!advice)
+        return false;
+    const char *pid = strstr(advice, "PID");
+    GW_APPENDF(finding->fix, "%s%.*s", finding->fix[0] ? " " : "",
+               (int)(pid ? (size_t)(pid - advice) : strlen(advice)), advice);
+    if (pid)
+        GW_APPENDF(finding->fix, "%d%s", finding->wait->pid, pid + strlen("PID"));
+    return true;
 }

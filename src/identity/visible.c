@@ -163,16 +163,35 @@ void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_vie
     }
 }
 
+static bool holds_gpu(const gw_process *process)
+{
+    return process->use_count > 0;
+}
+
+static bool loaded_cuda(const gw_process *process)
+{
+    return process->traits & GW_TRAIT_LIBCUDA;
+}
+
+static bool is_any(const gw_process *process)
+{
+    (void)process;
+    return true;
+}
+
 const json_t *gw_job_env(const gw_timeline *timeline)
 {
+    static bool (*const nearest_first[])(const gw_process *) = {holds_gpu, loaded_cuda, is_any};
     const json_t *shared = NULL;
-    for (size_t i = 0; i < timeline->process_count; i++) {
-        const gw_process *process = &timeline->processes[i];
-        if (process->owner != GW_OWNER_JOB || !process->use_count || !process->env)
-            continue;
-        if (shared && !json_equal(shared, process->env))
-            return timeline->env;
-        shared = process->env;
+    for (size_t tier = 0; !shared && tier < GW_COUNT(nearest_first); tier++) {
+        for (size_t i = 0; i < timeline->process_count; i++) {
+            const gw_process *process = &timeline->processes[i];
+            if (process->owner != GW_OWNER_JOB || !process->env || !nearest_first[tier](process))
+                continue;
+            if (shared && !json_equal(shared, process->env))
+                return timeline->env;
+            shared = process->env;
+        }
     }
     return shared ? shared : timeline->env;
 }

@@ -13,7 +13,8 @@ typedef struct {
 /* `env` is the object of variables that CUDA starts with. */
 void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_view *view);
 
-/* The variables that all of the job's processes on GPUs share, else those it started with. */
+/* The variables of the job's processes that are nearest to a GPU, since a script may set its own.
+ * If those disagree, as ranks can, the ones that the job started with. */
 const json_t *gw_job_env(const gw_timeline *timeline);
 
 #endif

@@ -6,17 +6,22 @@ static const double SHORTEST_HOLE_S = 3;
 
 /* The holders of one sample, added up by owner. */
 typedef struct {
-    int count[GW_OWNER_DISPLAY + 1];
-    double memory_mib[GW_OWNER_DISPLAY + 1], sm_pct[GW_OWNER_DISPLAY + 1];
+    int count[GW_OWNER_COUNT];
+    double memory_mib[GW_OWNER_COUNT], sm_pct[GW_OWNER_COUNT];
     bool memory_missing, sm_missing;
 } shares;
 
 static shares add_up(const gw_sample *sample)
 {
     shares sums = {0};
+    bool job_listed = false;
+    for (size_t i = 0; i < sample->holder_count; i++)
+        job_listed |= gw_owner_of(&sample->holders[i]) == GW_OWNER_JOB;
     for (size_t i = 0; i < sample->holder_count; i++) {
         const gw_readings *readings = &sample->holders[i].readings;
         gw_owner owner = gw_owner_of(&sample->holders[i]);
+        if (owner == GW_OWNER_MPS_SERVER && !job_listed)
+            owner = GW_OWNER_UNKNOWN;
         sums.count[owner]++;
         if (gw_has(readings, GW_MEMORY_USED_MIB))
             sums.memory_mib[owner] += readings->value[GW_MEMORY_USED_MIB];
@@ -47,7 +52,7 @@ static void job_utilisation(const gw_gpu *gpu, double device_pct, const shares *
         gw_set(job, GW_UTIL_PCT, 0);
     else if (!rivals(sums) && rest_pct == 0)
         gw_set(job, GW_UTIL_PCT, device_pct);
-    else if (!sums->sm_missing && job_pct + rest_pct > 0)
+    else if (!sums->sm_missing && job_pct + rest_pct > 0 && sums->sm_pct[GW_OWNER_MPS_SERVER] == 0)
         gw_set(job, GW_UTIL_PCT, device_pct * (job_pct / (job_pct + rest_pct)));
 }
 

@@ -13,7 +13,7 @@ const gw_metric_info gw_metrics[GW_METRIC_COUNT] = {
     [GW_POWER_LIMIT_W] = {"enforced.power.limit power.limit", "W", 1, 1e4},
     [GW_MEMORY_FREE_MIB] = {"memory.free", "MiB", 1, 1e8},
     [GW_HOLDER_COUNT] = {NULL, "", 1, 1e6},
-    [GW_OWNER] = {NULL, "", 1, GW_OWNER_DISPLAY},
+    [GW_OWNER] = {NULL, "", 1, GW_OWNER_COUNT - 1},
     [GW_PROCESS_COUNT] = {NULL, "", 1, 1e7},
 };
 

@@ -47,10 +47,12 @@ const char *gw_reason_text(gw_reason reason);
 
 /* The values of GW_OWNER. Stored in recordings. */
 typedef enum {
-    GW_OWNER_UNKNOWN, /* a PID that cannot be looked up, or an MPS server */
+    GW_OWNER_UNKNOWN, /* a PID that cannot be looked up */
     GW_OWNER_JOB,
     GW_OWNER_OTHER,
-    GW_OWNER_DISPLAY, /* another's process with only a graphics context */
+    GW_OWNER_DISPLAY,    /* another's process with only a graphics context */
+    GW_OWNER_MPS_SERVER, /* it works for its clients, whom the driver may not name */
+    GW_OWNER_COUNT
 } gw_owner;
 
 /* For each metric, a value or a reason. All zeros means that nothing was read. */

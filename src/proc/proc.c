@@ -10,6 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The kernel's PF_FORKNOEXEC. */
+static const long long FORKED_WITHOUT_EXEC = 0x40;
+
 void gw_pids_add(gw_pids *pids, int pid)
 {
     if (gw_reserve(&pids->items, &pids->capacity, pids->count + 1, sizeof pid))
@@ -47,6 +50,7 @@ bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
     /* The field numbers of proc(5). */
     enum {
         PPID = 4,
+        FLAGS = 9,
         UTIME = 14,
         CSTIME = 17,
         THREADS = 20,
@@ -66,6 +70,7 @@ bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
     for (int i = PPID; i <= START; i++)
         fields[i] = strtoll(at, &at, 10);
     stat->parent_pid = (int)fields[PPID];
+    stat->only_forked = fields[FLAGS] & FORKED_WITHOUT_EXEC;
     stat->threads = (int)fields[THREADS];
     stat->start_ticks = fields[START];
     for (int i = UTIME; i <= CSTIME; i++)

@@ -16,6 +16,7 @@ void gw_pids_free(gw_pids *pids);
 typedef struct {
     char name[32];
     char state;
+    bool only_forked; /* it has not executed a program of its own */
     int parent_pid, threads;
     int64_t start_ticks;
     double cpu_s; /* its own and that of the children it has reaped */

@@ -126,7 +126,8 @@ static json_t *finding_entry(const gw_timeline *timeline, const gw_finding *find
                               "summary", gw_json_text(finding->summary), "evidence", evidence,
                               "fix", gw_json_text(finding->fix), "lost_gpu_s",
                               seconds(timeline, true, finding->lost_gpu_s), "spans", spans);
-    set(entry, "waits_for", gw_json_text(finding->waits_for));
+    set(entry, "waits_for",
+        gw_json_text(finding->wait ? gw_wait_names[finding->wait->kind] : NULL));
     set(entry, "period_s", seconds(timeline, finding->period_s > 0, finding->period_s));
     set(entry, "share", number(finding->share > 0, finding->share));
     set(entry, "rate_mib_per_s",

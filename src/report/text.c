@@ -120,7 +120,8 @@ static void put_gpus(const gw_diagnosis *diagnosis, gw_page *page)
             continue;
         shown++;
         put_names(diagnosis, i, page);
-        if (use->gpu->samples)
+        if (use->gpu->samples &&
+            (best != GW_NOT_THE_JOBS || use->gpu->others_held_s > 0 || shown == 1))
             put_figures(diagnosis, use, page);
     }
 }

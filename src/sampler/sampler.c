@@ -9,7 +9,9 @@
 
 #include <math.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -35,7 +37,8 @@ typedef struct {
     gw_row *rows;
     size_t row_count, row_capacity;
     gw_pids idle_holders;
-    bool needs_slow_lists; /* the job shows only in them */
+    bool job_listed, idle_with_memory; /* on any GPU, in this tick */
+    bool needs_slow_lists;             /* the job shows only in them */
     double next_scan_s, next_thorough_s, next_probe_s, segment_s;
     size_t segment_bytes;
 } sampler;
@@ -59,16 +62,27 @@ static void take_reading(void *context, size_t position, const gw_readings *read
 {
     sampler *self = context;
     add_row(self, GW_ROW_GPU, (int)position, readings);
+    bool has_clients = false;
+    for (size_t i = 0; i < processes->count; i++)
+        has_clients |= processes->items[i].list == GW_LIST_MPS;
+    self->idle_with_memory |= is_idle(readings) && gw_has(readings, GW_MEMORY_USED_MIB) &&
+                              readings->value[GW_MEMORY_USED_MIB] >= GW_CONTEXT_MIB;
     for (size_t i = 0; i < processes->count; i++) {
         const gw_nvml_process *process = &processes->items[i];
         int pid = process->pid;
         gw_owner owner =
             gw_tree_owner(&self->tree, &pid, process->list == GW_LIST_GRAPHICS, self->at_s);
+        /* In a container the server's PID cannot be looked up, but its clients give it away. */
+        if (owner == GW_OWNER_UNKNOWN && has_clients && process->list == GW_LIST_COMPUTE)
+            owner = GW_OWNER_MPS_SERVER;
+        self->needs_slow_lists |= owner == GW_OWNER_MPS_SERVER;
         gw_set(add_row(self, GW_ROW_HOLDER, pid, &process->readings), GW_OWNER, owner);
         if (owner != GW_OWNER_JOB)
             continue;
+        self->job_listed = true;
         self->needs_slow_lists |= process->list != GW_LIST_COMPUTE;
-        bool idle = is_idle(readings) || (processes->count > 1 && is_idle(&process->readings));
+        bool idle = is_idle(readings) ||
+                    (processes->count > 1 && !has_clients && is_idle(&process->readings));
         if (idle && !gw_pids_have(&self->idle_holders, pid))
             gw_pids_add(&self->idle_holders, pid);
     }
@@ -83,7 +97,12 @@ static double interval_s(const sampler *self)
 
 static void probe_waits(sampler *self)
 {
-    if (!self->idle_holders.count || self->at_s < self->next_probe_s)
+    if (self->at_s < self->next_probe_s)
+        return;
+    /* Where the driver hides PIDs, the holder is one of those that have loaded CUDA. */
+    if (!self->job_listed && self->idle_with_memory)
+        gw_tree_add_cuda_users(&self->tree, &self->idle_holders);
+    if (!self->idle_holders.count)
         return;
     double period_s = fmin(fmax(self->at_s / PROBES_PER_RUN, FIRST_PROBE_S), LONGEST_PROBE_S);
     self->next_probe_s = self->at_s + period_s;
@@ -110,7 +129,7 @@ static void tick(sampler *self, bool after_end)
     if (thorough)
         self->next_thorough_s = self->at_s + (early ? FIRST_THOROUGH_S : LATER_THOROUGH_S);
     self->row_count = self->idle_holders.count = 0;
-    self->needs_slow_lists = false;
+    self->needs_slow_lists = self->job_listed = self->idle_with_memory = false;
     gw_pollers_read(self->pollers, thorough,
                     gw_now_s() + (after_end ? LAST_READ_WAIT_S : READ_WAIT_S));
     gw_pollers_collect(self->pollers, &self->out, take_reading, self);
@@ -163,6 +182,18 @@ static void sample_until_end(sampler *self)
         poll(&(struct pollfd){GW_HELPER_FD, POLLOUT, 0}, 1, -1);
 }
 
+/* A crash in the driver must end this process, and leave no core file in the job's folder. */
+static void allow_crashes(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < GW_COUNT(faults); i++)
+        sigaddset(&set, faults[i]);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+}
+
 int gw_sampler_main(int argc, char **argv)
 {
     if (argc < 3)
@@ -173,6 +204,7 @@ int gw_sampler_main(int argc, char **argv)
     for (int i = 3; i < argc; i++)
         gw_pids_add(&self.tree.strangers, (int)strtol(argv[i], NULL, 10));
 
+    allow_crashes();
     self.pollers = gw_pollers_start();
     bool started = self.pollers && recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
                                         MSG_WAITALL) == sizeof self.start_s;

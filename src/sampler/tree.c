@@ -23,7 +23,7 @@ struct gw_tracked {
     gw_owner owner;
     unsigned traits;
     unsigned long digest; /* of the last note */
-    bool on_gpu;
+    bool on_gpu, only_forked;
     double first_s, look_again_s, seen_s;
 };
 typedef struct gw_tracked tracked;
@@ -49,6 +49,7 @@ static tracked *track(gw_tree *tree, int pid, const gw_proc_stat *stat, gw_owner
     if (entry->pid != pid || entry->start_ticks != stat->start_ticks)
         *entry = (tracked){.pid = pid, .start_ticks = stat->start_ticks, .first_s = at_s};
     entry->owner = owner;
+    entry->only_forked = stat->only_forked;
     entry->seen_s = at_s;
     return entry;
 }
@@ -121,6 +122,15 @@ void gw_tree_scan(gw_tree *tree, double at_s)
     forget_unseen(tree, at_s);
 }
 
+void gw_tree_add_cuda_users(const gw_tree *tree, gw_pids *pids)
+{
+    for (int forked = 0; forked <= 1 && !pids->count; forked++)
+        for (size_t i = 0; i < tree->tracked_count; i++)
+            if (tree->tracked[i].traits & GW_TRAIT_LIBCUDA &&
+                tree->tracked[i].only_forked == forked)
+                gw_pids_add(pids, tree->tracked[i].pid);
+}
+
 static gw_owner owner_by_ancestry(const gw_tree *tree, int pid, gw_proc_stat stat)
 {
     for (int depth = 0; depth < MAX_DEPTH; depth++) {
@@ -153,9 +163,8 @@ gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s)
         }
         *pid = group;
         gw_owner owner = owner_by_ancestry(tree, group, stat);
-        /* An MPS server works for clients that the driver may not name. */
         if (owner == GW_OWNER_OTHER && gw_starts_with(stat.name, "nvidia-cuda-mps"))
-            return GW_OWNER_UNKNOWN;
+            owner = GW_OWNER_MPS_SERVER;
         if (owner == GW_OWNER_UNKNOWN || !(entry = track(tree, group, &stat, owner, at_s)))
             return owner;
         if (!entry->on_gpu)

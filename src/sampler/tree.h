@@ -17,6 +17,9 @@ typedef struct {
 
 void gw_tree_scan(gw_tree *tree, double at_s);
 
+/* Those that have mapped libcuda. A forked loader only inherits it, so those come second. */
+void gw_tree_add_cuda_users(const gw_tree *tree, gw_pids *pids);
+
 /* Whose is a process that the driver lists? A thread id in `pid` becomes its process's. */
 gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s);
 

@@ -132,7 +132,7 @@ static bool apply_process(const json_t *note, gw_timeline *timeline)
     if (!process)
         return false;
     unsigned owner = (unsigned)integer_of(note, "owner");
-    process->owner = owner <= GW_OWNER_DISPLAY ? (gw_owner)owner : GW_OWNER_UNKNOWN;
+    process->owner = owner < GW_OWNER_COUNT ? (gw_owner)owner : GW_OWNER_UNKNOWN;
     process->parent_pid = integer_of(note, "parent_pid");
     process->traits = (unsigned)integer_of(note, "traits");
     if (process->owner == GW_OWNER_JOB)

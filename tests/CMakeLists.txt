@@ -1,0 +1,24 @@
+dependency(cmocka cmocka.h libcmocka-dev)
+find_program(BATS bats)
+if(NOT BATS)
+  message(FATAL_ERROR "bats is missing; `make deps` installs it.")
+endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} unit/scene.c)
+  target_link_libraries(${name} PRIVATE gpuwhy-core dep::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+file(GLOB command_tests CONFIGURE_DEPENDS cli/*.bats)
+foreach(source ${command_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_test(NAME ${name} COMMAND ${BATS} --tap --print-output-on-failure ${source})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 240)
+endforeach()
+# Every test in this file reads public logs that are not part of the project.
+set_tests_properties(public_logs PROPERTIES SKIP_REGULAR_EXPRESSION "# skip")
+# It runs some forty jobs at once, which is all that a small machine can time well.
+set_tests_properties(stories PROPERTIES RUN_SERIAL TRUE)

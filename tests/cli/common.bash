@@ -1,0 +1,41 @@
+# Shared by the command tests. BUILD is the build folder.
+# shellcheck disable=SC2034
+bats_require_minimum_version 1.5.0
+
+BUILD=$(cd "${BUILD:-$BATS_TEST_DIRNAME/../../build}" && pwd)
+GPUWHY=$BUILD/gpuwhy
+WITH_NODE=$BUILD/sim/with-node
+WORKLOAD=$BUILD/workloads/gpuwhy-workload
+FIXTURES=$BATS_TEST_DIRNAME/../fixtures
+unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER NO_COLOR COLUMNS
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+# holds FILE FILTER: the jq filter is true of the JSON file.
+holds() {
+    if ! [ -s "$1" ] || ! jq -e "$2" "$1" >/dev/null; then
+        echo "not true: $2"
+        cat "$1"
+        return 1
+    fi
+}
+
+# findings FILE EXPECTED: its findings are these, as "id:severity id:severity".
+findings() {
+    holds "$1" "([.findings[] | .id + \":\" + .severity] | join(\" \")) == \"$2\""
+}
+
+# node JSON: writes a node file, and prints its path.
+node() {
+    local file
+    file=$(mktemp -p "$PWD" --suffix .node.json)
+    echo "$1" >"$file"
+    echo "$file"
+}
+
+# on_a100 ARGUMENT...: gpuwhy run on a simulated GPU.
+on_a100() {
+    "$WITH_NODE" a100 "$GPUWHY" run "$@"
+}

@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# nvidia-smi CSV logs, as they come and as people mangle them.
+# shellcheck disable=SC2016
+
+load common
+
+# A minute of two GPUs across midnight. GPU 0 works at 80% for 3 s in 6; GPU 1 holds memory.
+write_log() {
+    awk -v rounds="${1:-60}" 'BEGIN {
+        print "timestamp, index, name, utilization.gpu [%], memory.used [MiB], power.draw [W]"
+        for (i = 0; i < rounds; i++) for (gpu = 0; gpu < 2; gpu++) {
+            t = 86370 + i
+            printf "2026/03/%02d %02d:%02d:%02d.%03d, %d, Tesla T4, %d %%, %d MiB, %.2f W\n",
+                4 + t / 86400, t / 3600 % 24, t / 60 % 60, t % 60, 100 + 3 * gpu, gpu,
+                gpu == 0 && i % 6 < 3 ? 80 : 0, gpu ? 11409 : 9000, gpu ? 27.25 : 60.5
+        }
+    }'
+}
+
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    write_log >clean.csv
+}
+
+# same [OPTION...]: the log on stdin gives the clean log's figures and findings.
+same() {
+    "$GPUWHY" explain - --json "$@" >report.json
+    holds report.json '[.gpus[] | [.samples, .util_mean, .memory_used_max_mib, .power_mean_w]]
+        == [[60, 40, 9000, 60.5], [60, 0, 11409, 27.25]] and (.duration_s - 60 | fabs) < 0.1'
+    findings report.json "unused-gpus:warning stalls:warning"
+}
+
+@test "a clean log gives its figures, and the stalls' period" {
+    same <clean.csv
+    holds report.json '.skipped_lines == 0 and .findings[1].period_s == 6 and .gpus[1].index == 1'
+    run -1 "$GPUWHY" explain clean.csv --fail-on warning
+    run -0 "$GPUWHY" explain clean.csv --fail-on error
+}
+
+@test "encodings, line ends and gzip change nothing" {
+    gzip -c clean.csv | same
+    sed 's/$/\r/' clean.csv | same
+    tr '\n' '\r' <clean.csv | same
+    { printf '\xef\xbb\xbf' && cat clean.csv; } | same
+    sed 's/$/\r/' clean.csv | iconv -t UTF-16 | gzip | same
+    sed '5~7s/^/\x00\x00\x00/' clean.csv | same
+    head -c -1 clean.csv | same
+}
+
+@test "headers may repeat or be missing, and units too" {
+    awk 'NR == 1 { header = $0; next } NR % 2 == 0 { print header } 1' clean.csv | same
+    sed -E '2,$s/ (%|MiB|W)//g' clean.csv | same
+    tail -n +2 clean.csv | same --fields timestamp,index,name,utilization.gpu,memory.used,power.draw
+}
+
+@test "a spreadsheet's or data frame's spelling changes nothing" {
+    sed -E 's/, /;/g; 2,$s/\.([0-9])/,\1/g' clean.csv | same
+    sed 's/, /\t/g' clean.csv | same
+    sed -E 's/, /","/g; s/.*/"&"/; s/11409/11,409/' clean.csv | same
+    { printf 'GPU log,,,,,\n,,,,,\n' && sed '1s/.*/\U&/' clean.csv; } | same
+    awk '{ print (NR > 1 ? NR - 2 : "") "," $0 }' clean.csv | same
+    for date in '\1-\2-\3T' '\3.\2.\1 ' '\2\/\3\/\1 ' '\3\/\2\/\1 '; do
+        sed -E "s/^(....)\/(..)\/(..) /$date/" clean.csv | same
+    done
+}
+
+@test "foreign and torn lines are skipped and counted" {
+    sed -e '1i + nvidia-smi --query-gpu=timestamp,index,name,utilization.gpu,memory.used,power.draw --format=csv' \
+        -e '9a Epoch 3, loss 0.25' -e '21a 2026/03/04 23:592026/03/04 23:59:40.100, 0, Tesla T4, 99 %, 9 MiB, 1.00 W' \
+        -e '31a 2026/03/04 23:59:44.200, 11, Tesla T4, 99 %, 9 MiB, 1.00 W' clean.csv >torn.csv
+    printf '2026/03/05 00:00:30.100, 0, Tesla T4, 99 %%, 9000 MiB, 6' >>torn.csv
+    same <torn.csv
+    holds report.json '.skipped_lines == 5'
+    "$GPUWHY" explain torn.csv | grep -q 'Skipped 5 '
+}
+
+@test "GPUs that only take turns are told apart" {
+    cut -d, -f1,4- clean.csv | same
+    cut -d, -f4- clean.csv | same --interval 1000
+    cut -d, -f4- clean.csv | awk 'NR == 1 { header = $0; next } NR % 2 == 0 { print header } 1' |
+        same --interval 1000
+    cut -d, -f4 clean.csv | "$GPUWHY" explain - --gpu-count 2 --json >report.json
+    holds report.json '[.gpus[].util_mean] == [40, 0] and .duration_s == null'
+}
+
+@test "a lost row does not swap GPUs that take turns" {
+    for row in 20 21; do
+        cut -d, -f1,4- clean.csv | sed "${row}d" | "$GPUWHY" explain - --json >report.json
+        holds report.json '[.gpus[] | [.samples, .power_mean_w]] == [[59, 60.5], [59, 27.25]]'
+    done
+}
+
+@test "a missing value is null, never zero" {
+    sed -E 's/[0-9]+ %/[N\/A]/; s/[0-9.]+ W$/[Not Supported]/' clean.csv | "$GPUWHY" explain - --json >report.json
+    holds report.json '.findings == [] and (.gpus[0] | .samples == 60 and .util_mean == null and .power_mean_w == null)'
+    sed -E 's/ 0 %/ N\/A/' clean.csv | "$GPUWHY" explain - --json >report.json
+    holds report.json '.gpus[0].util_mean == 80 and .findings == []'
+}
+
+@test "a hole in the log is not counted as time" {
+    sed 's|^2026/03/05|2026/03/09|' clean.csv | "$GPUWHY" explain - --json >report.json
+    holds report.json '([.account[].gpu_s] | add) - 120 | fabs < 0.1'
+}
+
+@test "a compute-apps log gives its processes, and finds a leak" {
+    awk 'BEGIN { print "timestamp, pid, process_name, used_gpu_memory [MiB]"
+        for (i = 0; i < 40; i++) {
+            printf "2026/03/04 10:00:%02d.000, 11, python a,b.py, %d MiB\n", i, 1000 + 100 * i
+            printf "2026/03/04 10:00:%02d.001, 12, server, 500 MiB\n", i } }' |
+        "$GPUWHY" explain - --json >report.json
+    findings report.json memory-growth:warning
+    holds report.json '[.processes[].command] == ["python a,b.py", "server"] and (.findings[0].rate_mib_per_s - 100 | fabs) < 5'
+}
+
+@test "a cut gzip file gives what it has, and says so" {
+    write_log 20000 | gzip | head -c 50000 | "$GPUWHY" explain - --json >report.json
+    holds report.json '.gpus[0].samples > 1000 and (.notes | any(test("cut off")))'
+}
+
+@test "what is no log gets the cause and status 2" {
+    refuses() {
+        run -2 "$GPUWHY" explain "${@:2}"
+        [[ $output == *"$1"* ]]
+    }
+    refuses "No such file" missing.csv
+    refuses "Is a directory" .
+    refuses "is empty" /dev/null
+    refuses "Expected a recording" "$BATS_TEST_DIRNAME/../../LICENSE"
+    refuses "Expected a recording" <(printf 'city,people\nOslo,x\n')
+    refuses "--fields" <(tail -n +2 clean.csv)
+    refuses "no rows" <(head -n 1 clean.csv)
+    refuses "has 6 cells where --fields names 2" <(tail -n +2 clean.csv) --fields index,utilization.gpu
+    refuses '"9000 MiB" in column 2' <(tail -n +2 clean.csv | cut -d, -f4,5) --fields memory.used,utilization.gpu
+    refuses "no timestamp" <(sed 's|^2026/03/0.|Wednesday|' clean.csv)
+    refuses "new to old" <(head -n 1 clean.csv && tail -n +2 clean.csv | tac)
+}
+
+@test "memory does not grow with the file or with a line" {
+    peak_kib() {
+        python3 -c '
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$GPUWHY" explain -
+    }
+    peak=$({ write_log 500000 && head -c 80000000 /dev/zero | tr '\0' x; } | peak_kib)
+    ((peak < 64 * 1024))
+}
+
+@test "the report follows the width and the locale, and a name stays text" {
+    sed 's/Tesla T4/Tesla\x1b[2J T4 é/' clean.csv >odd.csv
+    LC_ALL=C COLUMNS=40 "$GPUWHY" explain odd.csv >narrow
+    run -1 env LC_ALL=C grep -E '[^ -~]|^.{41}' narrow
+    LC_ALL=C.UTF-8 "$GPUWHY" explain odd.csv >wide
+    grep -q '▁' wide
+    grep -qF 'Tesla?[2J T4 é' wide
+}
