@@ -108,7 +108,7 @@ SAME_STRUCT(sim_nvml_detail_list, nvmlProcessDetailList_t);
 SAME_FIELD(version, version);
 SAME_FIELD(kind, mode);
 SAME_FIELD(count, numProcArrayEntries);
-SAME_PLACE(entries, procArray);
+SAME_PLACE(entries, procArray); // NOLINT(bugprone-sizeof-expression): the pointer is meant
 #undef OURS
 #undef THEIRS
 

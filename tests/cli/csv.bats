@@ -130,7 +130,7 @@ same() {
     refuses "--fields" <(tail -n +2 clean.csv)
     refuses "no rows" <(head -n 1 clean.csv)
     refuses "has 6 cells where --fields names 2" <(tail -n +2 clean.csv) --fields index,utilization.gpu
-    refuses '"9000 MiB" in column 2' <(tail -n +2 clean.csv | cut -d, -f4,5) --fields memory.used,utilization.gpu
+    refuses '"80 %" in column 1, which is no memory.used' <(tail -n +2 clean.csv | cut -d, -f4,5) --fields memory.used,utilization.gpu
     refuses "no timestamp" <(sed 's|^2026/03/0.|Wednesday|' clean.csv)
     refuses "new to old" <(head -n 1 clean.csv && tail -n +2 clean.csv | tac)
 }
