@@ -1,6 +1,6 @@
 # Everything below cli/ is the library: it never prints, exits its host or handles signals.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.c model/*.c nvml/*.c proc/*.c store/*.c identity/*.c diagnose/*.c
+     base/*.c model/*.c nvml/*.c cuda/*.c proc/*.c sched/*.c store/*.c identity/*.c diagnose/*.c
      sampler/*.c import/*.c report/*.c)
 add_library(gpuwhy-core STATIC ${core_sources})
 target_include_directories(gpuwhy-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

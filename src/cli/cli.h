@@ -11,6 +11,8 @@ enum {
     GW_EXIT_DONE = 0,
     GW_EXIT_FINDING = 1,
     GW_EXIT_USAGE = 2,
+    GW_EXIT_NO_DRIVER = 3,
+    GW_GO_ON = -1, /* from a step that has no reason to exit */
 };
 
 typedef struct {
@@ -19,7 +21,7 @@ typedef struct {
     int (*main)(int argc, char **argv);
 } gw_command;
 
-extern const gw_command gw_run_command, gw_explain_command;
+extern const gw_command gw_which_command, gw_run_command, gw_explain_command;
 
 void gw_print_help(const gw_command *command);
 
@@ -37,6 +39,7 @@ typedef struct {
     const char *json_path;
     bool fail;
     gw_severity fail_on;
+    const gw_positions *only; /* the GPUs to show; NULL for all */
 } gw_output;
 
 enum {
@@ -57,10 +60,10 @@ bool gw_output_option(gw_output *output, int option, const char *value);
 /* False, after a message, if a report file would replace `path`. */
 bool gw_output_spares(const gw_output *output, const char *path);
 
-/* Diagnoses and reports: text or bare JSON to `stream`, and report files. Returns the exit status;
- * GW_EXIT_USAGE after a message if something could not be written. `*failed` says whether
- * --fail-on was met, whatever became of the writing. */
-int gw_output_report(const gw_output *output, const gw_timeline *timeline, FILE *stream,
-                     bool *failed);
+bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis);
+
+/* Writes text or bare JSON to `stream`, and the report files. Returns the exit status, which is
+ * GW_EXIT_USAGE after a message if something could not be written. */
+int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream);
 
 #endif

@@ -3,20 +3,20 @@
 
 #include "import/import.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static int explain(const char *path, const gw_import_options *options, const gw_output *output)
 {
     if (!gw_output_spares(output, strcmp(path, "-") == 0 ? "/dev/stdin" : path))
         return GW_EXIT_USAGE;
+    gw_error error = {"out of memory"};
     gw_timeline *timeline = gw_timeline_new();
-    if (!timeline)
-        return gw_complain("out of memory.");
-    gw_error error;
-    bool failed;
-    int status = gw_import(path, options, timeline, &error)
-                     ? gw_output_report(output, timeline, stdout, &failed)
-                     : gw_complain("%s.", error.text);
+    gw_diagnosis *diagnosis =
+        timeline && gw_import(path, options, timeline, &error) ? gw_diagnose(timeline) : NULL;
+    int status =
+        diagnosis ? gw_output_report(output, diagnosis, stdout) : gw_complain("%s.", error.text);
+    free(diagnosis);
     gw_timeline_free(timeline);
     return status;
 }

@@ -1,12 +1,14 @@
 #include "cli/cli.h"
 
 #include "cli/signals.h"
+#include "cuda/order.h"
 #include "sampler/helpers.h"
 
 #include <string.h>
 #include <sys/prctl.h>
 
-static const gw_command *const COMMANDS[] = {&gw_run_command, &gw_explain_command};
+static const gw_command *const COMMANDS[] = {&gw_which_command, &gw_run_command,
+                                             &gw_explain_command};
 
 /* The command is also its own helper processes, so that one file is all there is to copy. */
 static const struct {
@@ -16,6 +18,7 @@ static const struct {
     {GW_SAMPLER_NAME, gw_sampler_main},
     {GW_RECORDER_NAME, gw_recorder_main},
     {GW_WITNESS_NAME, gw_witness_main},
+    {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
 };
 
 static void print_overview(FILE *out)
@@ -26,6 +29,7 @@ static void print_overview(FILE *out)
     for (size_t i = 0; i < GW_COUNT(COMMANDS); i++)
         fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->purpose);
     fputs("\nExamples:\n"
+          "  gpuwhy which\n"
           "  gpuwhy run -- python train.py\n"
           "  gpuwhy run -o job.gpuwhy -- python train.py\n"
           "  gpuwhy explain job.gpuwhy\n"

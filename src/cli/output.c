@@ -4,7 +4,6 @@
 #include "report/report.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -43,9 +42,9 @@ bool gw_output_spares(const gw_output *output, const char *path)
     return false;
 }
 
-static bool write_json(const gw_diagnosis *diagnosis, FILE *stream)
+static bool write_json(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream)
 {
-    json_t *report = gw_report_json(diagnosis);
+    json_t *report = gw_report_json(diagnosis, output->only);
     bool written = json_dumpf(report, stream,
                               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0 &&
                    fputc('\n', stream) != EOF;
@@ -54,10 +53,11 @@ static bool write_json(const gw_diagnosis *diagnosis, FILE *stream)
 }
 
 /* In place, not by renaming: the path may be a pipe, a device or a link. */
-static bool write_json_file(const gw_diagnosis *diagnosis, const char *path)
+static bool write_json_file(const gw_output *output, const gw_diagnosis *diagnosis,
+                            const char *path)
 {
     FILE *file = fopen(path, "we");
-    bool written = file && write_json(diagnosis, file);
+    bool written = file && write_json(output, diagnosis, file);
     if (file && fclose(file) != 0)
         written = false;
     if (!written)
@@ -65,25 +65,25 @@ static bool write_json_file(const gw_diagnosis *diagnosis, const char *path)
     return written;
 }
 
-int gw_output_report(const gw_output *output, const gw_timeline *timeline, FILE *stream,
-                     bool *failed)
+bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis)
 {
-    *failed = false;
-    gw_diagnosis *diagnosis = gw_diagnose(timeline);
-    if (!diagnosis)
-        return gw_complain("out of memory.");
-    *failed = output->fail && diagnosis->finding_count &&
-              diagnosis->findings[0].severity >= output->fail_on;
+    return output->fail && diagnosis->finding_count &&
+           diagnosis->findings[0].severity >= output->fail_on;
+}
 
-    bool written = !output->json_path || write_json_file(diagnosis, output->json_path);
-    if (output->json) {
-        write_json(diagnosis, stream);
-    } else {
-        gw_page page = gw_page_for(stream, fileno(stream));
+int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream)
+{
+    bool written = !output->json_path || write_json_file(output, diagnosis, output->json_path);
+    gw_page page = gw_page_for(stream, fileno(stream));
+    if (output->json)
+        write_json(output, diagnosis, stream);
+    else if (diagnosis->timeline->snapshot)
+        gw_report_which(diagnosis, output->only, &page);
+    else
         gw_report_text(diagnosis, &page);
-    }
-    free(diagnosis);
     if (fflush(stream) != 0 || ferror(stream))
         return gw_complain("cannot write the report: %s.", strerror(errno));
-    return !written ? GW_EXIT_USAGE : *failed ? GW_EXIT_FINDING : GW_EXIT_DONE;
+    if (!written)
+        return GW_EXIT_USAGE;
+    return gw_output_fails(output, diagnosis) ? GW_EXIT_FINDING : GW_EXIT_DONE;
 }

@@ -7,25 +7,43 @@
 /* Ten seconds, less the slack of a job or a log that was meant to last just that long. */
 static const double SHORTEST_RUN_S = 9.5;
 
+typedef enum {
+    NODE,      /* needs only a look at the driver */
+    NAMES,     /* which GPU, by the variables and the allocation */
+    PLACEMENT, /* which GPU, by where processes are: one look, or ten seconds of job */
+    USE,       /* ten seconds of job or of log */
+} rule_group;
+
+/* In the order in which they are decided: a cause comes before the symptom that it replaces. */
 static const struct {
     const char *id, *headline;
     gw_rule *decide;
-    bool needs_run; /* of ten seconds, on a driver that works */
+    rule_group group;
 } RULES[] = {
-    {"driver-missing", "There is no NVIDIA driver.", gw_rule_driver_missing, false},
-    {"driver-mismatch", "The driver's parts do not match.", gw_rule_driver_mismatch, false},
-    {"device-denied", "Access to the driver is denied.", gw_rule_device_denied, false},
-    {"no-gpu-visible", "The driver shows no GPU.", gw_rule_no_gpu_visible, false},
-    {"gpu-error", "A GPU or its driver is failing.", gw_rule_gpu_error, false},
-    {"out-of-memory", "It likely ran out of memory.", gw_rule_out_of_memory, true},
-    {"never-used", "No GPU was used.", gw_rule_never_used, true},
-    {"idle-holding-memory", "Memory was held without work.", gw_rule_idle_holding_memory, true},
-    {"unused-gpus", "Not all GPUs had work.", gw_rule_unused_gpus, true},
-    {"stalls", "The work keeps stopping.", gw_rule_stalls, true},
-    {"low-utilization", "Use is steadily low.", gw_rule_low_utilization, true},
-    {"slow-start", "The work began late.", gw_rule_slow_start, true},
-    {"idle-tail", "The work ended long before the job.", gw_rule_idle_tail, true},
-    {"memory-growth", "Memory in use keeps growing.", gw_rule_memory_growth, true},
+    {"driver-missing", "There is no NVIDIA driver.", gw_rule_driver_missing, NODE},
+    {"driver-mismatch", "The driver's parts do not match.", gw_rule_driver_mismatch, NODE},
+    {"device-denied", "Access to the driver is denied.", gw_rule_device_denied, NODE},
+    {"gpu-error", "A GPU or its driver is failing.", gw_rule_gpu_error, NODE},
+    {"bad-visible-devices", "CUDA_VISIBLE_DEVICES has a bad entry.", gw_rule_bad_visible_devices,
+     NAMES},
+    {"no-gpu-visible", "No GPU is visible.", gw_rule_no_gpu_visible, NAMES},
+    {"outside-allocation", "It reaches beyond its allocation.", gw_rule_outside_allocation, NAMES},
+    {"order-mismatch", "CUDA and nvidia-smi number the GPUs differently.", gw_rule_order_mismatch,
+     NAMES},
+    {"wrong-gpu", "It seems to be on the wrong GPU.", gw_rule_wrong_gpu, NAMES},
+    {"ranks-share-gpu", "Its ranks crowd onto one GPU.", gw_rule_ranks_share_gpu, PLACEMENT},
+    {"stray-context", "It keeps contexts on GPUs that it does not work on.", gw_rule_stray_context,
+     PLACEMENT},
+    {"shared-gpu", "Another job is on its GPU.", gw_rule_shared_gpu, PLACEMENT},
+    {"out-of-memory", "It likely ran out of memory.", gw_rule_out_of_memory, USE},
+    {"never-used", "No GPU was used.", gw_rule_never_used, USE},
+    {"idle-holding-memory", "Memory was held without work.", gw_rule_idle_holding_memory, USE},
+    {"unused-gpus", "Not all GPUs had work.", gw_rule_unused_gpus, USE},
+    {"stalls", "The work keeps stopping.", gw_rule_stalls, USE},
+    {"low-utilization", "Use is steadily low.", gw_rule_low_utilization, USE},
+    {"slow-start", "The work began late.", gw_rule_slow_start, USE},
+    {"idle-tail", "The work ended long before the job.", gw_rule_idle_tail, USE},
+    {"memory-growth", "Memory in use keeps growing.", gw_rule_memory_growth, USE},
 };
 
 _Static_assert(GW_COUNT(RULES) <= GW_MAX_FINDINGS, "every rule needs room for its answer");
@@ -51,26 +69,37 @@ static const char *why_no_run(const gw_diagnosis *diagnosis)
                                              : "a verdict needs ten seconds of log";
 }
 
+static bool ranks_above(const gw_finding *a, const gw_finding *b)
+{
+    if (a->severity != b->severity)
+        return a->severity > b->severity;
+    if (a->of_identity != b->of_identity)
+        return a->of_identity;
+    return a->lost_gpu_s > b->lost_gpu_s;
+}
+
 static void insert_ranked(gw_diagnosis *diagnosis, const gw_finding *finding)
 {
     size_t at = diagnosis->finding_count++;
-    for (; at > 0; at--) {
-        const gw_finding *before = &diagnosis->findings[at - 1];
-        if (before->severity > finding->severity ||
-            (before->severity == finding->severity && before->lost_gpu_s >= finding->lost_gpu_s))
-            break;
-        diagnosis->findings[at] = *before;
-    }
+    for (; at > 0 && ranks_above(finding, &diagnosis->findings[at - 1]); at--)
+        diagnosis->findings[at] = diagnosis->findings[at - 1];
     diagnosis->findings[at] = *finding;
 }
 
 static void apply_rules(gw_diagnosis *diagnosis)
 {
-    const char *no_run = why_no_run(diagnosis);
+    const gw_timeline *timeline = diagnosis->timeline;
+    const char *no_run = timeline->snapshot ? NULL : why_no_run(diagnosis);
     for (size_t i = 0; i < GW_COUNT(RULES); i++) {
-        gw_finding finding = {.id = RULES[i].id, .headline = RULES[i].headline};
+        rule_group group = RULES[i].group;
+        gw_finding finding = {.id = RULES[i].id,
+                              .headline = RULES[i].headline,
+                              .of_identity = group == NAMES || group == PLACEMENT};
+        if (timeline->snapshot ? group == USE
+                               : finding.of_identity && timeline->source != GW_SOURCE_RUN)
+            continue;
         const char *reason =
-            RULES[i].needs_run && no_run ? no_run : RULES[i].decide(diagnosis, &finding);
+            group >= PLACEMENT && no_run ? no_run : RULES[i].decide(diagnosis, &finding);
         if (finding.summary[0]) {
             insert_ranked(diagnosis, &finding);
         } else if (reason) {
@@ -83,6 +112,7 @@ static void apply_rules(gw_diagnosis *diagnosis)
 
 typedef struct {
     size_t gpus;
+    size_t empty_gpus; /* allotted, and never touched */
     double length_s, busy_s, longest_s;
 } totals;
 
@@ -97,8 +127,10 @@ static totals add_up(const gw_diagnosis *diagnosis)
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stretch *whole = &use->activity->whole;
-        if (!gw_is_ours(use) || whole->length_s <= 0 || (any_used && !use->works && !use->idle))
+        if (!gw_is_ours(use) || whole->length_s <= 0 || (any_used && !use->works && !use->idle)) {
+            sum.empty_gpus += gw_is_left_empty(diagnosis, i);
             continue;
+        }
         sum.gpus++;
         sum.length_s += whole->length_s;
         sum.busy_s += whole->busy_s;
@@ -122,8 +154,9 @@ static void keep_account(gw_diagnosis *diagnosis, const totals *sum)
         book(diagnosis, diagnosis->findings[i].id, diagnosis->findings[i].lost_gpu_s);
         booked_s += diagnosis->findings[i].lost_gpu_s;
     }
-    double allotted_s = timeline->source == GW_SOURCE_RUN ? (double)sum->gpus * timeline->duration_s
-                                                          : sum->length_s;
+    double allotted_s = timeline->source == GW_SOURCE_RUN
+                            ? (double)(sum->gpus + sum->empty_gpus) * timeline->duration_s
+                            : sum->length_s;
     diagnosis->allotted_gpu_s = GW_MAX(allotted_s, booked_s);
     book(diagnosis, "unexplained", diagnosis->allotted_gpu_s - booked_s);
 }
@@ -169,6 +202,21 @@ static void word_verdict(gw_diagnosis *diagnosis, const totals *sum)
         GW_APPENDF(diagnosis->verdict, " No problem found.");
 }
 
+static void word_visibility(gw_diagnosis *diagnosis)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    int units = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        units += !timeline->gpus[i]->names.mig_enabled;
+    if (timeline->driver.state != GW_DRIVER_OK)
+        GW_COPY(diagnosis->verdict, "the driver cannot say which GPUs are here.");
+    else
+        GW_APPENDF(diagnosis->verdict, "in %s, CUDA sees %d of %d GPU%s.",
+                   timeline->subject_pid ? gw_phrasef("PID %d", timeline->subject_pid).text
+                                         : "this shell",
+                   diagnosis->view.count, units, gw_plural(units));
+}
+
 gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
 {
     gw_diagnosis *diagnosis = calloc(1, sizeof *diagnosis);
@@ -176,9 +224,14 @@ gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
         return NULL;
     diagnosis->timeline = timeline;
     diagnosis->too_short = timeline->duration_s < SHORTEST_RUN_S;
-    gw_cuda_view_of(timeline, gw_job_env(timeline), &diagnosis->view);
+    gw_job_view(timeline, &diagnosis->view);
+    gw_allocation_of(timeline, &diagnosis->allocation);
     gw_assess(timeline, diagnosis->view.ordinals, diagnosis->uses);
     apply_rules(diagnosis);
+    if (timeline->snapshot) {
+        word_visibility(diagnosis);
+        return diagnosis;
+    }
     totals sum = add_up(diagnosis);
     keep_account(diagnosis, &sum);
     word_verdict(diagnosis, &sum);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "diagnose/use.h"
-#include "identity/visible.h"
+#include "identity/allocation.h"
 
 enum {
     GW_MAX_FINDINGS = 32,
@@ -29,7 +29,9 @@ typedef struct {
     const char *id;
     const char *headline; /* its part of the verdict */
     gw_severity severity;
+    bool of_identity; /* says which GPU, and so comes before what says how it was used */
     bool gpus[GW_MAX_GPUS];
+    bool explains[GW_MAX_GPUS]; /* idle GPUs that need no finding of their own */
     int pids[GW_MAX_FINDING_PIDS];
     size_t pid_count;
     char summary[256], fix[640];
@@ -55,6 +57,7 @@ typedef struct {
 typedef struct {
     const gw_timeline *timeline;
     gw_cuda_view view;
+    gw_allocation allocation;
     gw_use uses[GW_MAX_GPUS];
     bool too_short;
     char verdict[512];

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 const char *const gw_severity_names[GW_SEVERITY_COUNT] = {"info", "warning", "error"};
 
@@ -119,6 +120,35 @@ void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t posit
 bool gw_is_judged(const gw_use *use)
 {
     return gw_is_ours(use) && !use->unmeasured;
+}
+
+bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    const gw_gpu *gpu = use->gpu;
+    /* Another task of the same job may be on it. A container's GPUs cost nobody a place in a queue.
+     */
+    return diagnosis->allocation.allotted[position] &&
+           strcmp(diagnosis->allocation.scheduler, "container") != 0 && !diagnosis->too_short &&
+           !(diagnosis->timeline->job_traits & GW_TRAIT_DELEGATES) &&
+           (use->claim == GW_NOT_THE_JOBS || (gw_is_judged(use) && !use->works && !use->idle)) &&
+           gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 && !gpu->unclaimed.samples;
+}
+
+double gw_unused_s(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    if (use->idle)
+        return GW_MAX(use->span_s - use->activity->whole.busy_s, 0);
+    return gw_is_left_empty(diagnosis, position) ? diagnosis->timeline->duration_s : 0;
+}
+
+bool gw_is_explained(const gw_diagnosis *diagnosis, size_t position)
+{
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        if (diagnosis->findings[i].explains[position])
+            return true;
+    return false;
 }
 
 double gw_capacity_mib(const gw_use *use)

@@ -10,6 +10,8 @@ typedef const char *gw_rule(const gw_diagnosis *diagnosis, gw_finding *finding);
 
 gw_rule gw_rule_driver_missing, gw_rule_driver_mismatch, gw_rule_device_denied,
     gw_rule_no_gpu_visible, gw_rule_gpu_error;
+gw_rule gw_rule_bad_visible_devices, gw_rule_order_mismatch, gw_rule_outside_allocation;
+gw_rule gw_rule_wrong_gpu, gw_rule_stray_context, gw_rule_ranks_share_gpu, gw_rule_shared_gpu;
 gw_rule gw_rule_never_used;
 gw_rule gw_rule_idle_holding_memory, gw_rule_unused_gpus;
 gw_rule gw_rule_stalls, gw_rule_low_utilization, gw_rule_slow_start, gw_rule_idle_tail;
@@ -33,6 +35,15 @@ const char *gw_why_unattributed(const gw_diagnosis *diagnosis);
 const char *gw_why_unmeasured(const gw_diagnosis *diagnosis);
 
 bool gw_is_judged(const gw_use *use);
+
+/* A scheduler gave it to the job, and nobody used it. */
+bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position);
+
+/* The time lost on a GPU that the job held or was given without working on it; else 0. */
+double gw_unused_s(const gw_diagnosis *diagnosis, size_t position);
+
+/* Has a finding about placement already said why this GPU stood idle? */
+bool gw_is_explained(const gw_diagnosis *diagnosis, size_t position);
 
 /* Adds what the finding's processes waited for in a stretch, if that was seen. */
 void gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s,

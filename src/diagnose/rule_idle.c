@@ -27,9 +27,9 @@ static void add_idle_gpu(const gw_diagnosis *diagnosis, gw_finding *finding, siz
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *use = &diagnosis->uses[position];
-    const gw_stretch *whole = &use->activity->whole;
+
     gw_involve(diagnosis, finding, position, use->maybe_desktop ? GW_INFO : GW_WARNING,
-               GW_MAX(use->span_s - whole->busy_s, 0));
+               gw_unused_s(diagnosis, position));
     if (finding->evidence_count >= GPUS_IN_EVIDENCE)
         return;
     gw_phrase work =
@@ -111,9 +111,15 @@ const char *gw_rule_unused_gpus(const gw_diagnosis *diagnosis, gw_finding *findi
     const gw_use *idle = NULL;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         working.gpus[i] = diagnosis->uses[i].works;
+        if (gw_is_explained(diagnosis, i))
+            continue;
         if (diagnosis->uses[i].idle) {
             idle = &diagnosis->uses[i];
             add_idle_gpu(diagnosis, finding, i);
+        } else if (gw_is_left_empty(diagnosis, i)) {
+            gw_involve(diagnosis, finding, i, GW_WARNING, gw_unused_s(diagnosis, i));
+            gw_evidence(finding, "%s was allotted to %s, and stayed empty.",
+                        gw_gpu_label(timeline, i).text, gw_job_label(&diagnosis->allocation).text);
         }
     }
     if (timeline->source != GW_SOURCE_RUN)

@@ -59,8 +59,11 @@ static const char *without_context(const gw_diagnosis *diagnosis, gw_finding *fi
     for (size_t i = 0; i < timeline->gpu_count; i++)
         finding->gpus[i] = diagnosis->view.ordinals[i].known;
     finding->severity = GW_WARNING;
-    /* Without a list, the node's other GPUs are not this job's to waste. */
-    finding->lost_gpu_s = timeline->duration_s * (list && !hidden ? diagnosis->view.count : 1);
+    /* Without a list or an allocation, the node's other GPUs are not this job's to waste. */
+    int gpus = list && !hidden ? diagnosis->view.count : 1;
+    if (diagnosis->allocation.counted)
+        gpus = diagnosis->allocation.count;
+    finding->lost_gpu_s = timeline->duration_s * gpus;
     if (hidden)
         explain_hidden(diagnosis, finding, list);
     else

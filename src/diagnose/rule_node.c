@@ -44,26 +44,6 @@ const char *gw_rule_device_denied(const gw_diagnosis *diagnosis, gw_finding *fin
                           "the permissions of /dev/nvidia*.");
 }
 
-const char *gw_rule_no_gpu_visible(const gw_diagnosis *diagnosis, gw_finding *finding)
-{
-    const gw_timeline *timeline = diagnosis->timeline;
-    if (timeline->driver.state != GW_DRIVER_OK || timeline->sampler_problem[0] ||
-        (!timeline->gpu_count && timeline->driver.gpu_count))
-        return NULL;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (timeline->gpus[i]->names.unreachable != GW_NO_PERMISSION)
-            return NULL;
-    finding->severity = GW_ERROR;
-    gw_summarise(finding, "the driver works, but shows this job no GPU");
-    if (timeline->gpu_count)
-        gw_evidence(finding, "It counts %zu, and refuses access to each.", timeline->gpu_count);
-    else
-        gw_evidence(finding, "NVML counts 0 devices.");
-    GW_COPY(finding->fix, "Ask the scheduler for a GPU (--gres=gpu:1, request_gpus = 1), or pass "
-                          "one into the container (docker run --gpus all).");
-    return NULL;
-}
-
 static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -71,12 +51,16 @@ static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
         const gw_fault *fault = &timeline->gpus[i]->worst_fault;
         double length_s = fault->to_s - fault->from_s;
         if (fault->reason == GW_NOT_READ ||
-            (fault->reason != GW_LOST && length_s < SHORTEST_FAULT_S))
+            (fault->reason != GW_LOST && length_s < SHORTEST_FAULT_S && !timeline->snapshot))
             continue;
         gw_involve(diagnosis, finding, i, GW_ERROR, 0);
-        gw_evidence(finding, "%s, from %s on and for %s: %s.", gw_gpu_label(timeline, i).text,
-                    gw_time(timeline, fault->from_s).text, gw_time(timeline, length_s).text,
-                    gw_reason_text(fault->reason));
+        if (timeline->snapshot)
+            gw_evidence(finding, "%s: %s.", gw_gpu_label(timeline, i).text,
+                        gw_reason_text(fault->reason));
+        else
+            gw_evidence(finding, "%s, from %s on and for %s: %s.", gw_gpu_label(timeline, i).text,
+                        gw_time(timeline, fault->from_s).text, gw_time(timeline, length_s).text,
+                        gw_reason_text(fault->reason));
         gw_add_span(finding, fault->from_s, fault->to_s);
         gw_summarise(finding, "%s could not be read", gw_subject(diagnosis, finding).text);
     }
@@ -91,18 +75,17 @@ const char *gw_rule_gpu_error(const gw_diagnosis *diagnosis, gw_finding *finding
     if (timeline->sampler_crashed) {
         finding->severity = GW_ERROR;
         gw_summarise(finding, "reading the GPUs crashed, most likely inside the driver");
-        gw_evidence(finding, "The job was not affected, but %s.", timeline->sampler_problem);
+        gw_evidence(finding, "No job was affected, but %s.", timeline->sampler_problem);
     } else if (timeline->driver.state == GW_DRIVER_BROKEN) {
         driver_finding(diagnosis, finding, GW_DRIVER_BROKEN, "the NVIDIA driver does not start",
                        "If this is a container that had GPUs before, restart it. Otherwise look "
                        "for NVRM lines in `dmesg`, and tell the node's administrator.");
-    } else if (!diagnosis->too_short && !timeline->sampler_problem[0] && !timeline->gpu_count) {
-        driver_finding(diagnosis, finding, GW_DRIVER_SILENT,
-                       "the NVIDIA driver did not answer while the job ran",
+    } else if ((!diagnosis->too_short || timeline->snapshot) && !timeline->sampler_problem[0] &&
+               !timeline->gpu_count) {
+        driver_finding(diagnosis, finding, GW_DRIVER_SILENT, "the NVIDIA driver did not answer",
                        "Try `nvidia-smi`. If it hangs too, look for Xid lines in `dmesg`; if it is "
                        "only slow to start, the node needs persistence mode.");
-        gw_evidence(finding, "nvmlInit had not returned after %s.",
-                    gw_seconds(timeline->duration_s).text);
+        gw_evidence(finding, "nvmlInit had not returned by the end.");
     } else {
         faulty_gpus(diagnosis, finding);
     }

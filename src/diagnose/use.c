@@ -44,7 +44,7 @@ static gw_claim claim_of(const gw_timeline *timeline, const gw_gpu *gpu, gw_ordi
     for (size_t i = 0; i < timeline->gpu_count; i++)
         if (timeline->gpus[i]->job_held)
             return GW_NOT_THE_JOBS;
-    if (gpu->names.mig_enabled)
+    if (gpu->names.mig_enabled || timeline->snapshot)
         return GW_NOT_THE_JOBS;
     gw_claim claim = claim_of_unclaimed(timeline, gpu);
     /* The job may have changed its variables since it started, but that is no proof. */

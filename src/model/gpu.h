@@ -33,6 +33,24 @@ typedef struct {
     gw_reason unreachable; /* why the driver gave no handle, if it gave none */
 } gw_gpu_names;
 
+static inline bool gw_is_instance(const gw_gpu_names *names)
+{
+    return names->parent_uuid[0];
+}
+
+/* `text` is the start of a UUID, or a MIG instance's old name, MIG-GPU-<uuid>/<gi>/<ci>. */
+bool gw_has_uuid(const gw_gpu_names *names, const char *text);
+bool gw_models_differ(const gw_gpu_names *a, const gw_gpu_names *b);
+
+typedef struct {
+    long domain; /* -1 if not given */
+    long bus, device;
+} gw_pci_address;
+
+/* Both take any spelling: 00000000:5E:00.0, 0000:5e:00.0, 5e:00. */
+bool gw_parse_pci(const char *text, gw_pci_address *address);
+bool gw_has_pci(const gw_gpu_names *names, const char *text);
+
 /* Use that no known process accounts for: in a container it may be the job's. */
 typedef struct {
     uint64_t samples;      /* in which there was some */
@@ -51,6 +69,7 @@ typedef struct {
 
 typedef struct {
     gw_gpu_names names;
+    bool denied; /* we see it, but the process that was asked about does not */
     uint64_t samples;
     gw_stat stats[GW_METRIC_COUNT];
     gw_reason missing[GW_METRIC_COUNT]; /* the last reason given for each metric */
@@ -69,6 +88,11 @@ typedef struct {
 
     gw_fault fault, worst_fault; /* the spell that goes on now, and the longest */
 } gw_gpu;
+
+static inline bool gw_may_open(const gw_gpu *gpu)
+{
+    return !gpu->denied && gpu->names.unreachable != GW_NO_PERMISSION;
+}
 
 /* Folds a sample into the GPU's figures. `by_process`: the source lists who is on the GPU. */
 void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process);

@@ -23,6 +23,8 @@ enum {
 typedef struct {
     size_t gpu;
     gw_stat memory_mib, sm_pct;
+    double from_s, to_s;
+    bool is_display;
 } gw_process_use;
 
 typedef struct {
@@ -31,6 +33,7 @@ typedef struct {
     gw_owner owner;
     unsigned traits;
     char name[32];
+    char job[96];  /* the scheduler's id, or "" */
     char *command; /* may be NULL */
     json_t *env;   /* the variables that bear on GPUs; NULL if unread */
     gw_process_use *uses;
@@ -68,5 +71,8 @@ const char *gw_env(const json_t *env, const char *name);
 
 /* Adds "NAME=value" to `env` if it bears on GPUs. The rest of an environment is never kept. */
 void gw_env_keep(json_t *env, const char *assignment);
+
+/* The variables of this process that bear on GPUs. A new reference. */
+json_t *gw_own_env(void);
 
 #endif

@@ -34,6 +34,8 @@ void gw_timeline_free(gw_timeline *timeline)
     free(timeline->processes);
     free(timeline->waits);
     json_decref(timeline->env);
+    json_decref(timeline->site);
+    json_decref(timeline->cuda_order);
     free(timeline);
 }
 
@@ -90,16 +92,20 @@ gw_process *gw_timeline_process(gw_timeline *timeline, int pid, int64_t start_ti
     return process;
 }
 
-static void add_use(gw_process *process, size_t gpu, const gw_readings *readings)
+static void add_use(gw_process *process, const gw_sample *sample, const gw_holder *holder)
 {
+    const gw_readings *readings = &holder->readings;
+    size_t gpu = sample->gpu;
     size_t at = 0;
     while (at < process->use_count && process->uses[at].gpu != gpu)
         at++;
     if (at == process->use_count) {
         if (!gw_reserve(&process->uses, &process->use_capacity, at + 1, sizeof *process->uses))
             return;
-        process->uses[process->use_count++].gpu = gpu;
+        process->uses[process->use_count++] = (gw_process_use){.gpu = gpu, .from_s = sample->at_s};
     }
+    process->uses[at].to_s = sample->at_s;
+    process->uses[at].is_display = gw_owner_of(holder) == GW_OWNER_DISPLAY;
     if (gw_has(readings, GW_MEMORY_USED_MIB))
         gw_stat_add(&process->uses[at].memory_mib, readings->value[GW_MEMORY_USED_MIB]);
     if (gw_has(readings, GW_UTIL_PCT))
@@ -121,7 +127,7 @@ void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)
         if (!process && (process = gw_timeline_process(timeline, holder->pid, 0)))
             process->owner = gw_owner_of(holder);
         if (process)
-            add_use(process, sample->gpu, &holder->readings);
+            add_use(process, sample, holder);
     }
 }
 

@@ -50,6 +50,11 @@ typedef struct {
     double duration_s, interval_s;
     char host[256], command[1024];
     json_t *env;
+    json_t *site;       /* see sched/site.h; may be NULL */
+    json_t *cuda_order; /* the UUIDs in libcuda's own order, if it was asked */
+    char expected[512]; /* the names of the GPUs that the job was meant for */
+    bool snapshot;      /* one look, with no job that was run */
+    int subject_pid;    /* the process that the look is about; 0 for the caller */
     gw_driver driver;
     gw_ending ending;
     /* Set if the sampler died or could not start. */

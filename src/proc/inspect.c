@@ -31,36 +31,37 @@ static const char *const DELEGATORS[] = {
     "systemd-run",
 };
 
-/* Calls `take` on each piece of a /proc file. False if the file gave none. */
-static bool each_piece(gw_process *process, const char *name, int separator,
-                       void (*take)(gw_process *, const char *))
+static void read_maps(gw_process *process)
 {
-    FILE *file = fopen(gw_phrasef("/proc/%d/%s", process->pid, name).text, "re");
+    FILE *file = fopen(gw_phrasef("/proc/%d/maps", process->pid).text, "re");
     if (!file)
-        return false;
-    char *piece = NULL;
+        return;
+    char *line = NULL;
     size_t capacity = 0;
-    bool any = false;
-    for (; getdelim(&piece, &capacity, separator, file) > 0; any = true)
-        take(process, piece);
-    free(piece);
+    while (getline(&line, &capacity, file) > 0) {
+        process->traits |= GW_TRAIT_MAPS_READ;
+        const char *path = strchr(line, '/');
+        for (size_t i = 0; path && i < GW_COUNT(LIBRARIES); i++)
+            if (strstr(path, LIBRARIES[i].path_part))
+                process->traits |= LIBRARIES[i].trait;
+    }
+    free(line);
     fclose(file);
-    return any;
 }
 
-static void take_mapping(gw_process *process, const char *line)
+json_t *gw_proc_env(int pid)
 {
-    const char *path = strchr(line, '/');
-    for (size_t i = 0; path && i < GW_COUNT(LIBRARIES); i++)
-        if (strstr(path, LIBRARIES[i].path_part))
-            process->traits |= LIBRARIES[i].trait;
-}
-
-static void take_variable(gw_process *process, const char *assignment)
-{
-    if (!process->env)
-        process->env = json_object();
-    gw_env_keep(process->env, assignment);
+    FILE *file = fopen(gw_phrasef("/proc/%d/environ", pid).text, "re");
+    if (!file)
+        return NULL;
+    json_t *env = json_object();
+    char *assignment = NULL;
+    size_t capacity = 0;
+    while (getdelim(&assignment, &capacity, '\0', file) > 0)
+        gw_env_keep(env, assignment);
+    free(assignment);
+    fclose(file);
+    return env;
 }
 
 static void read_command(gw_process *process)
@@ -82,9 +83,13 @@ static void read_command(gw_process *process)
 void gw_proc_inspect(gw_process *process)
 {
     read_command(process);
-    each_piece(process, "environ", '\0', take_variable);
-    if (each_piece(process, "maps", '\n', take_mapping))
-        process->traits |= GW_TRAIT_MAPS_READ;
+    process->env = gw_proc_env(process->pid);
+    /* A process that is ending or between programs shows an empty one, and no command. */
+    if (!process->command || gw_proc_read(process->pid, "cmdline", (char[2]){0}, 2) <= 0) {
+        json_decref(process->env);
+        process->env = NULL;
+    }
+    read_maps(process);
     for (size_t i = 0; i < GW_COUNT(DELEGATORS); i++)
         if (strcmp(process->name, DELEGATORS[i]) == 0)
             process->traits |= GW_TRAIT_DELEGATES;

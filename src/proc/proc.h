@@ -33,6 +33,9 @@ int gw_proc_thread_group(int tid);
 void gw_proc_list(int pid, const char *folder, gw_pids *numbers);
 void gw_proc_add_children(int pid, gw_pids *children);
 
+/* The variables that bear on GPUs, as a new object; NULL without permission. */
+json_t *gw_proc_env(int pid);
+
 /* Fills in the command, environment and traits. The caller frees `command` and `env`. */
 void gw_proc_inspect(gw_process *process);
 

@@ -24,7 +24,7 @@ static json_t *maximum(const gw_stat *stat)
 
 static json_t *seconds(const gw_timeline *timeline, bool known, double value_s)
 {
-    return number(known && !timeline->untimed, value_s);
+    return number(known && !timeline->untimed && !timeline->snapshot, value_s);
 }
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -52,7 +52,9 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_gpu *gpu = timeline->gpus[position];
     const gw_gpu_names *names = &gpu->names;
-    const gw_stat *stats = gpu->stats;
+    static const gw_stat no_figures[GW_METRIC_COUNT];
+    const gw_stat *stats = timeline->snapshot ? no_figures : gpu->stats;
+    const gw_allocation *allocation = &diagnosis->allocation;
     gw_ordinal ordinal = diagnosis->view.ordinals[position];
     bool apps = timeline->source == GW_SOURCE_APPS_LOG;
     json_t *entry = json_object();
@@ -64,12 +66,16 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
     set(entry, "parent_uuid", gw_json_text(names->parent_uuid));
     set(entry, "cuda", number(ordinal.known, ordinal.value));
     set(entry, "host", gw_json_text(names->host[0] ? names->host : timeline->host));
-    set(entry, "samples", json_integer((json_int_t)(apps ? gpu->process_rows : gpu->samples)));
+    set(entry, "scheduler_name", gw_json_text(allocation->names[position]));
+    set(entry, "allotted",
+        allocation->placed ? json_boolean(allocation->allotted[position]) : json_null());
+    set(entry, "samples",
+        number(!timeline->snapshot, (double)(apps ? gpu->process_rows : gpu->samples)));
     set(entry, "util_mean", mean(&stats[GW_UTIL_PCT]));
     set(entry, "sm_active_mean", json_null());
     set(entry, "memory_used_max_mib",
         maximum(apps ? &gpu->process_memory_mib : &stats[GW_MEMORY_USED_MIB]));
-    set(entry, "memory_total_mib", maximum(&stats[GW_MEMORY_TOTAL_MIB]));
+    set(entry, "memory_total_mib", maximum(&gpu->stats[GW_MEMORY_TOTAL_MIB]));
     set(entry, "power_mean_w", mean(&stats[GW_POWER_W]));
     set(entry, "power_limit_w", maximum(&stats[GW_POWER_LIMIT_W]));
     set(entry, "sm_clock_mean_mhz", mean(&stats[GW_SM_CLOCK_MHZ]));
@@ -81,39 +87,53 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
     return entry;
 }
 
-static json_t *process_entry(const gw_diagnosis *diagnosis, const gw_process *process)
+/* Where a GPU stands in the report's list; GW_NO_GPU if it is left out. */
+static int listed_at(const gw_positions *only, size_t position)
+{
+    for (int i = 0; only && i < only->count; i++)
+        if (only->at[i] == (int)position)
+            return i;
+    return only ? GW_NO_GPU : (int)position;
+}
+
+static json_t *process_entry(const gw_diagnosis *diagnosis, const gw_positions *only,
+                             const gw_process *process)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     gw_cuda_view view = {0};
-    if (process->env && process->use_count)
-        gw_cuda_view_of(timeline, process->env, &view);
+    if (process->use_count)
+        gw_process_view(timeline, process, &view);
     json_t *gpus = json_array();
     for (size_t i = 0; i < process->use_count; i++) {
         const gw_process_use *use = &process->uses[i];
         const gw_gpu_names *names = &timeline->gpus[use->gpu]->names;
         gw_ordinal ordinal = view.ordinals[use->gpu];
-        json_array_append_new(gpus,
-                              json_pack("{sI so so so so so}", "gpu", (json_int_t)use->gpu, "uuid",
-                                        gw_json_text(names->uuid), "index",
-                                        number(names->index.known, names->index.value), "cuda",
-                                        number(ordinal.known, ordinal.value), "memory_used_max_mib",
-                                        maximum(&use->memory_mib), "sm_mean", mean(&use->sm_pct)));
+        int listed = listed_at(only, use->gpu);
+        json_array_append_new(
+            gpus, json_pack("{so so so so so so}", "gpu", number(listed != GW_NO_GPU, listed),
+                            "uuid", gw_json_text(names->uuid), "index",
+                            number(names->index.known, names->index.value), "cuda",
+                            number(ordinal.known, ordinal.value), "memory_used_max_mib",
+                            maximum(&use->memory_mib), "sm_mean", mean(&use->sm_pct)));
     }
+    const char *job = process->job[0] || process->owner != GW_OWNER_JOB ? process->job
+                                                                        : diagnosis->allocation.job;
     bool has_command = process->command && process->command[0];
-    return json_pack("{si so so so sn so}", "pid", process->pid, "parent_pid",
+    return json_pack("{si so so so so so}", "pid", process->pid, "parent_pid",
                      number(process->parent_pid, process->parent_pid), "host",
                      gw_json_text(timeline->host), "command",
-                     gw_json_text(has_command ? process->command : process->name), "job", "gpus",
-                     gpus);
+                     gw_json_text(has_command ? process->command : process->name), "job",
+                     gw_json_text(job), "gpus", gpus);
 }
 
-static json_t *finding_entry(const gw_timeline *timeline, const gw_finding *finding)
+static json_t *finding_entry(const gw_timeline *timeline, const gw_positions *only,
+                             const gw_finding *finding)
 {
     json_t *gpus = json_array(), *pids = json_array(), *evidence = json_array();
     json_t *spans = json_array();
     for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (finding->gpus[i])
-            json_array_append_new(gpus, json_integer((json_int_t)i));
+        if (finding->gpus[i] && listed_at(only, i) != GW_NO_GPU)
+            json_array_append_new(gpus, json_integer(listed_at(only, i)));
     for (size_t i = 0; i < finding->pid_count; i++)
         json_array_append_new(pids, json_integer(finding->pids[i]));
     for (size_t i = 0; i < finding->evidence_count; i++)
@@ -147,18 +167,18 @@ static void add_note(void *list, const char *note)
     json_array_append_new(list, gw_json_text(note));
 }
 
-static void add_lists(json_t *report, const gw_diagnosis *diagnosis)
+static void add_lists(json_t *report, const gw_diagnosis *diagnosis, const gw_positions *only)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     json_t *list = new_list(report, "gpus");
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        json_array_append_new(list, gpu_entry(diagnosis, i));
+    for (size_t i = 0; i < (only ? (size_t)only->count : timeline->gpu_count); i++)
+        json_array_append_new(list, gpu_entry(diagnosis, only ? (size_t)only->at[i] : i));
     list = new_list(report, "processes");
     json_t *others = new_list(report, "other_processes");
     for (size_t i = 0; i < timeline->process_count; i++) {
         const gw_process *process = &timeline->processes[i];
         json_array_append_new(process->owner == GW_OWNER_JOB ? list : others,
-                              process_entry(diagnosis, process));
+                              process_entry(diagnosis, only, process));
     }
     list = new_list(report, "account");
     for (size_t i = 0; i < diagnosis->account_count; i++) {
@@ -170,7 +190,7 @@ static void add_lists(json_t *report, const gw_diagnosis *diagnosis)
     }
     list = new_list(report, "findings");
     for (size_t i = 0; i < diagnosis->finding_count; i++)
-        json_array_append_new(list, finding_entry(timeline, &diagnosis->findings[i]));
+        json_array_append_new(list, finding_entry(timeline, only, &diagnosis->findings[i]));
     list = new_list(report, "unchecked");
     for (size_t i = 0; i < diagnosis->unchecked_count; i++)
         json_array_append_new(list, json_pack("{ss ss}", "id", diagnosis->unchecked[i].id, "reason",
@@ -178,7 +198,7 @@ static void add_lists(json_t *report, const gw_diagnosis *diagnosis)
     gw_report_notes(diagnosis, add_note, new_list(report, "notes"));
 }
 
-json_t *gw_report_json(const gw_diagnosis *diagnosis)
+json_t *gw_report_json(const gw_diagnosis *diagnosis, const gw_positions *only)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     gw_ending ending = timeline->ending;
@@ -189,10 +209,12 @@ json_t *gw_report_json(const gw_diagnosis *diagnosis)
     set(report, "duration_s", seconds(timeline, true, timeline->duration_s));
     set(report, "exit_status", number(ending.known && !ending.signal, ending.status));
     set(report, "exit_signal", number(ending.known && ending.signal, ending.signal));
+    set(report, "scheduler", gw_json_text(diagnosis->allocation.scheduler));
+    set(report, "job", gw_json_text(diagnosis->allocation.job));
     set(report, "driver_version", gw_json_text(timeline->driver.version));
     set(report, "cuda_order_guessed", json_boolean(diagnosis->view.guessed));
     set(report, "skipped_lines", json_integer((json_int_t)timeline->skipped_lines));
     set(report, "processes_complete", json_boolean(!timeline->processes_dropped));
-    add_lists(report, diagnosis);
+    add_lists(report, diagnosis, only);
     return report;
 }

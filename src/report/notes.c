@@ -2,6 +2,25 @@
 
 #include <inttypes.h>
 
+/* For one look at a process that the driver lists on no GPU. */
+static void note_hidden_pids(const gw_timeline *timeline, void (*take)(void *, const char *),
+                             void *context)
+{
+    bool unsure = json_is_true(json_object_get(timeline->site, "wsl"));
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_gpu *gpu = timeline->gpus[i];
+        if (gpu->job_held)
+            return;
+        unsure |= gpu->unclaimed.samples ||
+                  (!gpu->names.mig_enabled && !gpu->stats[GW_HOLDER_COUNT].count);
+    }
+    if (timeline->gpu_count)
+        take(context,
+             unsure ? "Which GPUs it holds cannot be told: the driver does not name the processes "
+                      "as this shell knows them (as in containers, under MPS and on WSL2)."
+                    : "It holds no GPU now.");
+}
+
 void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),
                      void *context)
 {
@@ -16,13 +35,15 @@ void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const c
                  gw_gpu_label(timeline, i).text);
         take(context, note);
     }
+    if (timeline->subject_pid)
+        note_hidden_pids(timeline, take, context);
     if (timeline->sampler_problem[0] && !timeline->sampler_crashed) {
         snprintf(note, sizeof note, "The job was not watched to its end: %s.",
                  timeline->sampler_problem);
         take(context, note);
     }
     if (timeline->source == GW_SOURCE_RUN && timeline->driver.state == GW_DRIVER_SILENT &&
-        diagnosis->too_short && !timeline->sampler_problem[0])
+        diagnosis->too_short && !timeline->snapshot && !timeline->sampler_problem[0])
         take(context, "The NVIDIA driver had not answered by the end.");
     if (timeline->left_running) {
         snprintf(note, sizeof note,

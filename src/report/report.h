@@ -7,8 +7,15 @@
 
 void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page);
 
+/* In these two, `only` picks the GPUs to show; NULL shows all. */
+void gw_report_which(const gw_diagnosis *diagnosis, const gw_positions *only, gw_page *page);
 /* A new reference, or NULL without memory. docs/json.md describes it. */
-json_t *gw_report_json(const gw_diagnosis *diagnosis);
+json_t *gw_report_json(const gw_diagnosis *diagnosis, const gw_positions *only);
+
+/* The parts that text reports share. `in_full` adds the names that a run's report leaves out. */
+void gw_report_verdict(const gw_diagnosis *diagnosis, gw_page *page);
+void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_full, gw_page *page);
+void gw_report_findings(const gw_diagnosis *diagnosis, gw_page *page);
 
 /* What a reader should know beside the findings. Calls `take` with each sentence. */
 void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),

@@ -1,6 +1,8 @@
 /* The report for people. */
 #include "report/report.h"
 
+#include "identity/lookup.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -9,35 +11,49 @@ enum {
     MOST_BYSTANDERS = 8,
 };
 
-static void put_names(const gw_diagnosis *diagnosis, size_t position, gw_page *page)
+void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_full, gw_page *page)
 {
     const gw_gpu_names *names = &diagnosis->timeline->gpus[position]->names;
     gw_ordinal ordinal = diagnosis->view.ordinals[position];
-    gw_phrase parts[5];
+    gw_ordinal tensorflow = gw_tensorflow_number(diagnosis->timeline, &diagnosis->view, position);
+    bool whole = !gw_is_instance(names);
+    gw_phrase parts[7];
     size_t count = 0;
     if (ordinal.known)
         parts[count++] =
             gw_phrasef("cuda:%d%s", ordinal.value, diagnosis->view.guessed ? " (a guess)" : "");
+    if (tensorflow.known && (in_full || diagnosis->timeline->job_traits & GW_TRAIT_TENSORFLOW))
+        parts[count++] = gw_phrasef("/gpu:%d", tensorflow.value);
     if (names->index.known)
-        parts[count++] = gw_phrasef("%snvidia-smi %d", names->parent_uuid[0] ? "a part of " : "",
-                                    names->index.value);
-    if (names->minor.known && !names->parent_uuid[0])
+        parts[count++] =
+            gw_phrasef("%snvidia-smi %d", whole ? "" : "a part of ", names->index.value);
+    if (names->minor.known && whole)
         parts[count++] = gw_phrasef("/dev/nvidia%d", names->minor.value);
-    if (names->pci_bus_id[0] && !names->parent_uuid[0])
+    if (names->pci_bus_id[0] && whole)
         parts[count++] = gw_phrasef(
             "%s", names->pci_bus_id + (gw_starts_with(names->pci_bus_id, "00000000:") ? 4 : 0));
     if (names->uuid[0])
-        parts[count++] = gw_phrasef("%.12s", names->uuid);
+        parts[count++] = gw_phrasef("%.*s", in_full ? (int)sizeof names->uuid : 12, names->uuid);
+    if (diagnosis->allocation.names[position][0])
+        parts[count++] = gw_phrasef("HTCondor's %s", diagnosis->allocation.names[position]);
     if (!count)
         parts[count++] = gw_gpu_label(diagnosis->timeline, position);
 
-    gw_page_line(page, 2, 4);
     for (size_t i = 0; i < count; i++)
-        gw_page_item(page, GW_PLAIN, i > 0, gw_phrasef("%s%s", i ? "= " : "", parts[i].text).text);
+        gw_page_item(page, GW_PLAIN, i > 0 || in_full,
+                     gw_phrasef("%s%s", i ? "= " : "", parts[i].text).text);
     if (names->name[0])
         gw_page_item(page, GW_BOLD, 3, names->name);
     if (names->host[0])
         gw_page_item(page, GW_PLAIN, 3, names->host);
+}
+
+static void put_names(const gw_diagnosis *diagnosis, size_t position, gw_page *page)
+{
+    gw_page_line(page, 2, 4);
+    gw_report_names(diagnosis, position, false, page);
+    if (diagnosis->allocation.job)
+        gw_page_item(page, GW_PLAIN, 3, gw_job_label(&diagnosis->allocation).text);
     gw_page_end(page);
 }
 
@@ -114,9 +130,10 @@ static void put_gpus(const gw_diagnosis *diagnosis, gw_page *page)
     size_t shown = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (use->claim < best || (best == GW_NOT_THE_JOBS &&
-                                  (shown == MOST_BYSTANDERS ||
-                                   (diagnosis->view.count && !diagnosis->view.ordinals[i].known))))
+        if ((use->claim < best && !diagnosis->allocation.allotted[i]) ||
+            (best == GW_NOT_THE_JOBS &&
+             (shown == MOST_BYSTANDERS ||
+              (diagnosis->view.count && !diagnosis->view.ordinals[i].known))))
             continue;
         shown++;
         put_names(diagnosis, i, page);
@@ -204,25 +221,33 @@ static void count_note(void *count, const char *note)
     ++*(size_t *)count;
 }
 
-void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page)
+void gw_report_verdict(const gw_diagnosis *diagnosis, gw_page *page)
 {
-    bool findings = diagnosis->finding_count > 0;
     gw_page_line(page, 0, 2);
     gw_page_words(page, GW_BOLD, 0, "gpuwhy:");
     gw_page_words(page, GW_BOLD, 1, diagnosis->verdict);
     gw_page_end(page);
-    if (findings && diagnosis->timeline->gpu_count)
-        gw_page_end(page);
-    put_gpus(diagnosis, page);
-    if (findings)
-        put_account(diagnosis, page);
+}
+
+void gw_report_findings(const gw_diagnosis *diagnosis, gw_page *page)
+{
     for (size_t i = 0; i < diagnosis->finding_count; i++)
         put_finding(diagnosis, i, page);
-
     size_t remarks = diagnosis->unchecked_count;
     gw_report_notes(diagnosis, count_note, &remarks);
-    if (findings && remarks)
+    if (diagnosis->finding_count && remarks)
         gw_page_end(page);
     put_unchecked(diagnosis, page);
     gw_report_notes(diagnosis, put_note, page);
+}
+
+void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    gw_report_verdict(diagnosis, page);
+    if (diagnosis->finding_count && diagnosis->timeline->gpu_count)
+        gw_page_end(page);
+    put_gpus(diagnosis, page);
+    if (diagnosis->finding_count)
+        put_account(diagnosis, page);
+    gw_report_findings(diagnosis, page);
 }

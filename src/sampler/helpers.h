@@ -3,9 +3,11 @@
 #ifndef GW_HELPERS_H
 #define GW_HELPERS_H
 
-/* Arguments: the root's PID, the interval in ms (0 for the default), and the PIDs of the root's
- * children that are not the job's. It is sent the job's start as a gw_now_s() double, and then
- * writes the record stream. */
+/* Arguments: the root's PID; the interval in ms, 0 for the default or GW_ONCE; whether to ask
+ * libcuda for its order; and PIDs that are not the job's. It is sent the job's start as a
+ * gw_now_s() double, and then writes the record stream. With GW_ONCE it takes one look without
+ * waiting for that, and the root is the job or 0. */
+#define GW_ONCE (-1)
 #define GW_SAMPLER_NAME "gpuwhy-sampler"
 int gw_sampler_main(int argc, char **argv);
 
@@ -19,5 +21,11 @@ int gw_recorder_main(int argc, char **argv);
 
 /* How long the report of a short job waits for a driver that is still starting. */
 #define GW_DRIVER_START_WAIT_S 2.0
+
+/* How long one look waits for the driver, which without persistence mode can take half a minute. */
+#define GW_ONCE_DRIVER_WAIT_S 45.0
+#define GW_ONCE_CUDA_WAIT_S 10.0
+#define GW_BLOCKED_AFTER_S                                                                         \
+    2.0 /* making a context can hold the driver for a second, but not longer */
 
 #endif

@@ -1,5 +1,6 @@
 #include "sampler/pollers.h"
 
+#include "sampler/helpers.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
@@ -8,8 +9,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* Creating a context can hold the driver's lock for a second; longer is a GPU in trouble. */
-static const double BLOCKED_AFTER_S = 2;
 /* How long the GPUs that have answered wait for the rest before positions are given out. */
 static const double STRAGGLER_WAIT_S = 0.5;
 
@@ -119,17 +118,31 @@ static bool has_started(const gw_pollers *pollers)
     if (!pollers->opened || pollers->discovered_count == pollers->count)
         return pollers->opened;
     return pollers->discovered_count ? gw_now_s() > pollers->first_discovery_s + STRAGGLER_WAIT_S
-                                     : gw_now_s() > pollers->items[0].asked_s + BLOCKED_AFTER_S;
+                                     : gw_now_s() > pollers->items[0].asked_s + GW_BLOCKED_AFTER_S;
 }
 
 bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s)
 {
     pthread_mutex_lock(&pollers->lock);
-    while (!has_started(pollers) && await(pollers, deadline_s))
-        ;
+    /* Time alone can make it true, so this looks again now and then. */
+    while (!has_started(pollers) && gw_now_s() < deadline_s)
+        await(pollers, fmin(deadline_s, gw_now_s() + STRAGGLER_WAIT_S / 4));
     bool started = has_started(pollers);
     pthread_mutex_unlock(&pollers->lock);
     return started;
+}
+
+bool gw_pollers_are_mixed(gw_pollers *pollers)
+{
+    pthread_mutex_lock(&pollers->lock);
+    bool mixed = false;
+    for (size_t i = 0; i < pollers->count; i++)
+        for (size_t other = 0; pollers->items[i].gpu_count && other < i; other++)
+            mixed |= pollers->items[other].gpu_count &&
+                     gw_models_differ(&pollers->items[i].gpus->names,
+                                      &pollers->items[other].gpus->names);
+    pthread_mutex_unlock(&pollers->lock);
+    return mixed;
 }
 
 static bool any_busy_since(const gw_pollers *pollers, double since_s)
@@ -204,7 +217,7 @@ void gw_pollers_collect(gw_pollers *pollers, gw_bytes *out, gw_reading_fn *take,
     for (size_t i = 0; started && i < pollers->count; i++) {
         poller *item = &pollers->items[i];
         announce(pollers, item, out);
-        if (item->fresh || (item->busy && gw_now_s() > item->asked_s + BLOCKED_AFTER_S))
+        if (item->fresh || (item->busy && gw_now_s() > item->asked_s + GW_BLOCKED_AFTER_S))
             hand_over(item, item->fresh, take, context);
         item->fresh = false;
     }

@@ -16,6 +16,9 @@ bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s);
 /* Asks every GPU for a reading, and waits for them until the deadline at most. */
 void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s);
 
+/* Are there GPUs of different models, among those that have answered? */
+bool gw_pollers_are_mixed(gw_pollers *pollers);
+
 typedef void gw_reading_fn(void *context, size_t position, const gw_readings *readings,
                            const gw_nvml_processes *processes);
 

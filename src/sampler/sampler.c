@@ -2,6 +2,7 @@
 #include "sampler/helpers.h"
 
 #include "base/spawn.h"
+#include "cuda/order.h"
 #include "sampler/pollers.h"
 #include "sampler/tree.h"
 #include "store/notes.h"
@@ -31,6 +32,8 @@ static const size_t MAX_BACKLOG_BYTES = 4 << 20;
 typedef struct {
     double start_s, fixed_interval_s, at_s;
     gw_pollers *pollers;
+    bool may_ask_cuda;
+    gw_helper cuda;
     gw_tree tree;
     gw_stream stream;
     gw_bytes out;
@@ -116,7 +119,19 @@ static void probe_waits(sampler *self)
     }
 }
 
-static void tick(sampler *self, bool after_end)
+static void learn_cuda_order(sampler *self, double wait_s)
+{
+    if (self->may_ask_cuda && gw_pollers_are_mixed(self->pollers)) {
+        self->may_ask_cuda = false;
+        gw_cuda_ask(&self->cuda);
+    }
+    json_t *order = gw_cuda_answer(&self->cuda, gw_now_s() + wait_s);
+    if (order)
+        gw_stream_write_note(&self->out, gw_note_cuda_order(order));
+    json_decref(order);
+}
+
+static void tick(sampler *self, bool after_end, double read_wait_s)
 {
     size_t size_before = self->out.size;
     if (self->at_s >= self->segment_s + SEGMENT_S || self->segment_bytes >= SEGMENT_BYTES) {
@@ -130,8 +145,7 @@ static void tick(sampler *self, bool after_end)
         self->next_thorough_s = self->at_s + (early ? FIRST_THOROUGH_S : LATER_THOROUGH_S);
     self->row_count = self->idle_holders.count = 0;
     self->needs_slow_lists = self->job_listed = self->idle_with_memory = false;
-    gw_pollers_read(self->pollers, thorough,
-                    gw_now_s() + (after_end ? LAST_READ_WAIT_S : READ_WAIT_S));
+    gw_pollers_read(self->pollers, thorough, gw_now_s() + read_wait_s);
     gw_pollers_collect(self->pollers, &self->out, take_reading, self);
 
     if (early || after_end || self->at_s >= self->next_scan_s) {
@@ -143,7 +157,7 @@ static void tick(sampler *self, bool after_end)
     gw_set(job, GW_PROCESS_COUNT, (double)self->tree.members.count);
     gw_stream_write_tick(&self->stream, &self->out, self->at_s, after_end, self->rows,
                          self->row_count);
-    if (!after_end)
+    if (!after_end && self->fixed_interval_s >= 0)
         probe_waits(self);
     self->segment_bytes += self->out.size - size_before;
 }
@@ -170,16 +184,23 @@ static void sample_until_end(sampler *self)
         double now_s = gw_now_s();
         self->at_s = now_s - self->start_s;
         if (self->out.size < MAX_BACKLOG_BYTES)
-            tick(self, false);
+            tick(self, false, READ_WAIT_S);
+        learn_cuda_order(self, 0);
         due_s += interval_s(self);
         if (due_s < now_s + interval_s(self) / 2)
             due_s = now_s + interval_s(self);
     }
     gw_pollers_await_start(self->pollers, self->start_s + GW_DRIVER_START_WAIT_S);
     self->at_s = gw_now_s() - self->start_s;
-    tick(self, true);
-    while (gw_send_queued(GW_HELPER_FD, &self->out) && self->out.size)
-        poll(&(struct pollfd){GW_HELPER_FD, POLLOUT, 0}, 1, -1);
+    tick(self, true, LAST_READ_WAIT_S);
+    learn_cuda_order(self, LAST_READ_WAIT_S);
+}
+
+static void sample_once(sampler *self)
+{
+    gw_pollers_await_start(self->pollers, gw_now_s() + GW_ONCE_DRIVER_WAIT_S);
+    tick(self, false, GW_BLOCKED_AFTER_S + READ_WAIT_S);
+    learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }
 
 /* A crash in the driver must end this process, and leave no core file in the job's folder. */
@@ -196,20 +217,29 @@ static void allow_crashes(void)
 
 int gw_sampler_main(int argc, char **argv)
 {
-    if (argc < 3)
+    if (argc < 4)
         return EXIT_FAILURE;
-    sampler self = {.fixed_interval_s = strtod(argv[2], NULL) / 1000};
+    bool once = strtol(argv[2], NULL, 10) == GW_ONCE;
+    sampler self = {
+        .fixed_interval_s = strtod(argv[2], NULL) / 1000,
+        .may_ask_cuda = strtol(argv[3], NULL, 10),
+        .cuda.fd = -1,
+    };
     self.tree = (gw_tree){.root_pid = (int)strtol(argv[1], NULL, 10), .out = &self.out};
+    self.tree.root_is_member = once && self.tree.root_pid;
     gw_pids_add(&self.tree.strangers, getpid());
-    for (int i = 3; i < argc; i++)
+    for (int i = 4; i < argc; i++)
         gw_pids_add(&self.tree.strangers, (int)strtol(argv[i], NULL, 10));
 
     allow_crashes();
     self.pollers = gw_pollers_start();
-    bool started = self.pollers && recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
-                                        MSG_WAITALL) == sizeof self.start_s;
+    bool started = self.pollers && (once || recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
+                                                 MSG_WAITALL) == sizeof self.start_s);
     if (started)
-        sample_until_end(&self);
+        (once ? sample_once : sample_until_end)(&self);
+    while (gw_send_queued(GW_HELPER_FD, &self.out) && self.out.size)
+        poll(&(struct pollfd){GW_HELPER_FD, POLLOUT, 0}, 1, -1);
+    gw_helper_abandon(&self.cuda);
     /* No exit handlers: the driver's own may block, and a thread may still be inside it. */
     shutdown(GW_HELPER_FD, SHUT_RDWR);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);

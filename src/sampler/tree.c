@@ -1,6 +1,7 @@
 #include "sampler/tree.h"
 
 #include "base/text.h"
+#include "sched/site.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
@@ -22,6 +23,7 @@ struct gw_tracked {
     int64_t start_ticks;
     gw_owner owner;
     unsigned traits;
+    char job[96];
     unsigned long digest; /* of the last note */
     bool on_gpu, only_forked;
     double first_s, look_again_s, seen_s;
@@ -54,7 +56,15 @@ static tracked *track(gw_tree *tree, int pid, const gw_proc_stat *stat, gw_owner
     return entry;
 }
 
-/* Of other people's processes only the name is kept. */
+static void find_job(tracked *entry)
+{
+    json_t *env = gw_proc_env(entry->pid), *site = gw_site_read(entry->pid, env);
+    GW_COPY(entry->job, gw_env(site, "job"));
+    json_decref(site);
+    json_decref(env);
+}
+
+/* Of other people's processes only the name and the job's id are kept. */
 static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, double at_s)
 {
     gw_process process = {
@@ -67,6 +77,9 @@ static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, dou
     GW_COPY(process.name, stat->name);
     if (entry->owner == GW_OWNER_JOB)
         gw_proc_inspect(&process);
+    if (entry->on_gpu && !entry->job[0])
+        find_job(entry);
+    GW_COPY(process.job, entry->job);
     double age_s = at_s - entry->first_s;
     entry->look_again_s =
         at_s + GW_MIN(GW_MAX(age_s / 2, FIRST_LOOK_AGAIN_S), LONGEST_LOOK_AGAIN_S);
@@ -98,16 +111,18 @@ static void forget_unseen(gw_tree *tree, double at_s)
 void gw_tree_scan(gw_tree *tree, double at_s)
 {
     gw_pids queue = {0};
-    gw_proc_add_children(tree->root_pid, &queue);
-    size_t top_count = queue.count;
+    if (tree->root_is_member)
+        gw_pids_add(&queue, tree->root_pid);
+    else if (tree->root_pid)
+        gw_proc_add_children(tree->root_pid, &queue);
+
     int looks = 0;
     tree->members.count = 0;
     tree->cpu_s = 0;
     for (size_t i = 0; i < queue.count; i++) {
         int pid = queue.items[i];
         gw_proc_stat stat;
-        if ((i < top_count && gw_pids_have(&tree->strangers, pid)) ||
-            !gw_proc_read_stat(pid, &stat))
+        if (gw_pids_have(&tree->strangers, pid) || !gw_proc_read_stat(pid, &stat))
             continue;
         tree->cpu_s += stat.cpu_s;
         if (stat.state == 'Z' && stat.threads <= 1)
@@ -133,6 +148,10 @@ void gw_tree_add_cuda_users(const gw_tree *tree, gw_pids *pids)
 
 static gw_owner owner_by_ancestry(const gw_tree *tree, int pid, gw_proc_stat stat)
 {
+    if (!tree->root_pid)
+        return GW_OWNER_OTHER;
+    if (tree->root_is_member && pid == tree->root_pid)
+        return GW_OWNER_JOB;
     for (int depth = 0; depth < MAX_DEPTH; depth++) {
         if (stat.parent_pid == tree->root_pid)
             return gw_pids_have(&tree->strangers, pid) ? GW_OWNER_OTHER : GW_OWNER_JOB;
@@ -167,9 +186,10 @@ gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s)
             owner = GW_OWNER_MPS_SERVER;
         if (owner == GW_OWNER_UNKNOWN || !(entry = track(tree, group, &stat, owner, at_s)))
             return owner;
-        if (!entry->on_gpu)
-            look_at(tree, entry, &stat, at_s);
+        bool is_new = !entry->on_gpu;
         entry->on_gpu = true;
+        if (is_new)
+            look_at(tree, entry, &stat, at_s);
     }
     entry->seen_s = at_s;
     return entry->owner == GW_OWNER_OTHER && graphics_only ? GW_OWNER_DISPLAY : entry->owner;

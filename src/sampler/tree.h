@@ -6,7 +6,8 @@
 #include "proc/proc.h"
 
 typedef struct {
-    int root_pid;
+    int root_pid; /* 0: there is no job */
+    bool root_is_member;
     gw_pids strangers; /* children of the root that are not the job's */
     gw_pids members;   /* alive at the last scan */
     double cpu_s;

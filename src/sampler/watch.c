@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "proc/proc.h"
 #include "sampler/helpers.h"
+#include "sched/site.h"
 #include "store/notes.h"
 
 #include <errno.h>
@@ -78,20 +79,18 @@ static void describe_run(gw_watch *watch, const gw_watch_options *options)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    json_t *env = json_object();
-    for (char **variable = environ; *variable; variable++)
-        gw_env_keep(env, *variable);
+    json_t *env = gw_own_env(), *site = gw_site_read(getpid(), env);
     double interval_s = options->interval_ms ? options->interval_ms / 1000.0 : GW_FIRST_INTERVAL_S;
     add_note(watch, gw_note_run(host, options->command, env, interval_s));
+    add_note(watch, gw_note_placement(site, options->expected));
+    json_decref(site);
     json_decref(env);
 }
 
-static bool start_sampler(gw_watch *watch, const gw_watch_options *options, gw_error *error)
+/* Frees `numbers`, which are its arguments. */
+static void start_sampler(gw_watch *watch, const char *program, gw_pids numbers)
 {
-    gw_pids numbers = {0};
-    gw_pids_add(&numbers, getpid());
-    gw_pids_add(&numbers, options->interval_ms);
-    gw_proc_add_children(getpid(), &numbers);
+    gw_error failure, *error = &failure;
     gw_phrase *words = calloc(numbers.count, sizeof *words);
     char **argv = calloc(numbers.count + 2, sizeof *argv);
     bool started = gw_fail(error, "out of memory");
@@ -101,12 +100,13 @@ static bool start_sampler(gw_watch *watch, const gw_watch_options *options, gw_e
             words[i] = gw_phrasef("%d", numbers.items[i]);
             argv[i + 1] = words[i].text;
         }
-        started = gw_helper_start(&watch->sampler, options->helper_program, argv, true, error);
+        started = gw_helper_start(&watch->sampler, program, argv, true, error);
     }
     free(argv);
     free(words);
     gw_pids_free(&numbers);
-    return started;
+    if (!started)
+        add_note(watch, gw_note_sampler_problem(error->text, false));
 }
 
 void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_options *options)
@@ -123,8 +123,13 @@ void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_optio
         !gw_helper_start(&watch->recorder, options->helper_program, argv, true, &error))
         recording_failed(watch, error.text);
     describe_run(watch, options);
-    if (!start_sampler(watch, options, &error))
-        add_note(watch, gw_note_sampler_problem(error.text, false));
+    const char *order = gw_env(timeline->env, "CUDA_DEVICE_ORDER");
+    gw_pids numbers = {0};
+    gw_pids_add(&numbers, getpid());
+    gw_pids_add(&numbers, options->interval_ms);
+    gw_pids_add(&numbers, !order || strcmp(order, "PCI_BUS_ID") != 0);
+    gw_proc_add_children(getpid(), &numbers);
+    start_sampler(watch, options->helper_program, numbers);
     watch->start_s = gw_now_s();
 }
 
@@ -161,15 +166,19 @@ void gw_watch_reaped(gw_watch *watch, pid_t pid, int status)
     add_note(watch, gw_note_sampler_problem(problem.text, crashed));
 }
 
-static void finish_sampler(gw_watch *watch)
+static void pump_to_end(gw_watch *watch, double deadline_s)
 {
-    double deadline_s =
-        GW_MAX(gw_now_s(), watch->start_s + GW_DRIVER_START_WAIT_S) + SAMPLER_END_WAIT_S;
-    if (watch->sampler.fd >= 0)
-        shutdown(watch->sampler.fd, SHUT_WR);
     while (watch->sampler.fd >= 0 &&
            poll(&(struct pollfd){watch->sampler.fd, POLLIN, 0}, 1, gw_timeout_ms(deadline_s)) > 0)
         gw_watch_pump(watch);
+}
+
+static void finish_sampler(gw_watch *watch)
+{
+    if (watch->sampler.fd >= 0)
+        shutdown(watch->sampler.fd, SHUT_WR);
+    pump_to_end(watch,
+                GW_MAX(gw_now_s(), watch->start_s + GW_DRIVER_START_WAIT_S) + SAMPLER_END_WAIT_S);
     gw_helper_abandon(&watch->sampler);
 }
 
@@ -195,4 +204,33 @@ void gw_watch_finish(gw_watch *watch, gw_ending ending)
     gw_stream_free(&watch->stream);
     gw_bytes_free(&watch->input);
     gw_bytes_free(&watch->unrecorded);
+}
+
+void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda)
+{
+    gw_watch watch = {
+        .timeline = timeline, .sampler.fd = -1, .recorder.fd = -1, .start_s = gw_now_s()};
+    gw_pids numbers = {0};
+    gw_pids_add(&numbers, timeline->subject_pid);
+    gw_pids_add(&numbers, GW_ONCE);
+    gw_pids_add(&numbers, ask_cuda);
+    gw_pids_add(&numbers, getpid());
+    start_sampler(&watch, helper_program, numbers);
+    pump_to_end(&watch, watch.start_s + GW_ONCE_DRIVER_WAIT_S + GW_BLOCKED_AFTER_S +
+                            GW_ONCE_CUDA_WAIT_S + SAMPLER_END_WAIT_S);
+    /* A sampler that closed its socket without a word has crashed, or given up on the driver. */
+    int status;
+    double deadline_s = gw_now_s() + SAMPLER_END_WAIT_S;
+    while (timeline->driver.state == GW_DRIVER_SILENT && watch.sampler.pid &&
+           gw_now_s() < deadline_s) {
+        if (waitpid(watch.sampler.pid, &status, WNOHANG) <= 0)
+            usleep(1000);
+        else if (WIFSIGNALED(status))
+            gw_watch_reaped(&watch, watch.sampler.pid, status);
+        else
+            watch.sampler.pid = 0;
+    }
+    gw_helper_abandon(&watch.sampler);
+    gw_stream_free(&watch.stream);
+    gw_bytes_free(&watch.input);
 }

@@ -11,6 +11,7 @@ typedef struct {
     const char *helper_program; /* an executable that dispatches to sampler/helpers.h */
     const char *command;
     const char *recording_path; /* already claimed; or NULL */
+    const char *expected;       /* names of GPUs, with commas between; or NULL */
     int interval_ms;            /* 0 for the default */
 } gw_watch_options;
 
@@ -35,5 +36,8 @@ void gw_watch_reaped(gw_watch *watch, pid_t pid, int status);
 
 /* Takes a last sample, completes the recording and frees the watch. */
 void gw_watch_finish(gw_watch *watch, gw_ending ending);
+
+/* One look at the GPUs, and at the timeline's `subject_pid` and its descendants. */
+void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda);
 
 #endif

@@ -63,6 +63,32 @@ static bool apply_run(const json_t *note, gw_timeline *timeline)
     return true;
 }
 
+json_t *gw_note_placement(json_t *site, const char *expected)
+{
+    return json_pack("{ss sO? so}", "type", "placement", "site", site, "expected",
+                     gw_json_text(expected));
+}
+
+static bool apply_placement(const json_t *note, gw_timeline *timeline)
+{
+    json_decref(timeline->site);
+    timeline->site = json_incref(json_object_get(note, "site"));
+    GW_COPY(timeline->expected, text_of(note, "expected"));
+    return true;
+}
+
+json_t *gw_note_cuda_order(json_t *uuids)
+{
+    return json_pack("{ss sO}", "type", "cuda-order", "uuids", uuids);
+}
+
+static bool apply_cuda_order(const json_t *note, gw_timeline *timeline)
+{
+    json_decref(timeline->cuda_order);
+    timeline->cuda_order = json_incref(json_object_get(note, "uuids"));
+    return true;
+}
+
 json_t *gw_note_driver(const gw_driver *driver)
 {
     return json_pack("{ss ss si so so}", "type", "driver", "state",
@@ -117,11 +143,12 @@ static bool apply_gpu(const json_t *note, gw_timeline *timeline)
 
 json_t *gw_note_process(const gw_process *process)
 {
-    return json_pack("{ss si si sI si si so so sO?}", "type", "process", "pid", process->pid,
+    return json_pack("{ss si si sI si si so so so sO?}", "type", "process", "pid", process->pid,
                      "parent_pid", process->parent_pid, "start_ticks",
                      (json_int_t)process->start_ticks, "owner", (int)process->owner, "traits",
-                     (int)process->traits, "name", gw_json_text(process->name), "command",
-                     gw_json_text(process->command), "env", process->env);
+                     (int)process->traits, "name", gw_json_text(process->name), "job",
+                     gw_json_text(process->job), "command", gw_json_text(process->command), "env",
+                     process->env);
 }
 
 static bool apply_process(const json_t *note, gw_timeline *timeline)
@@ -138,6 +165,7 @@ static bool apply_process(const json_t *note, gw_timeline *timeline)
     if (process->owner == GW_OWNER_JOB)
         timeline->job_traits |= process->traits;
     GW_COPY(process->name, text_of(note, "name"));
+    GW_COPY(process->job, text_of(note, "job"));
     free(process->command);
     process->command = strndup(text_of(note, "command"), sizeof timeline->command);
     json_t *env = json_object_get(note, "env");
@@ -200,9 +228,9 @@ bool gw_note_apply(const json_t *note, gw_timeline *timeline)
         const char *type;
         bool (*apply)(const json_t *, gw_timeline *);
     } types[] = {
-        {"wait", apply_wait}, {"process", apply_process}, {"gpu", apply_gpu},
-        {"run", apply_run},   {"driver", apply_driver},   {"sampler", apply_sampler_problem},
-        {"end", apply_end},
+        {"wait", apply_wait}, {"process", apply_process},     {"gpu", apply_gpu},
+        {"run", apply_run},   {"driver", apply_driver},       {"sampler", apply_sampler_problem},
+        {"end", apply_end},   {"placement", apply_placement}, {"cuda-order", apply_cuda_order},
     };
     for (size_t i = 0; i < GW_COUNT(types); i++)
         if (strcmp(types[i].type, text_of(note, "type")) == 0)

@@ -5,6 +5,8 @@
 #include "model/timeline.h"
 
 json_t *gw_note_run(const char *host, const char *command, json_t *env, double interval_s);
+json_t *gw_note_placement(json_t *site, const char *expected);
+json_t *gw_note_cuda_order(json_t *uuids);
 json_t *gw_note_driver(const gw_driver *driver);
 json_t *gw_note_gpu(size_t position, const gw_gpu_names *names);
 json_t *gw_note_process(const gw_process *process);
