@@ -18,7 +18,7 @@ foreach(source ${command_tests})
   add_test(NAME ${name} COMMAND ${BATS} --tap --print-output-on-failure ${source})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 240)
 endforeach()
-# Every test in this file reads public logs that are not part of the project.
-set_tests_properties(public_logs PROPERTIES SKIP_REGULAR_EXPRESSION "# skip")
-# It runs some forty jobs at once, which is all that a small machine can time well.
-set_tests_properties(stories PROPERTIES RUN_SERIAL TRUE)
+# These read public files that are not part of the project.
+set_tests_properties(public_logs public_identity PROPERTIES SKIP_REGULAR_EXPRESSION "# skip")
+# These run dozens of jobs at once, which is all that a small machine can time well.
+set_tests_properties(stories placement PROPERTIES RUN_SERIAL TRUE)

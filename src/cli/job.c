@@ -1,6 +1,7 @@
 #include "cli/job.h"
 
 #include "cli/signals.h"
+#include "cli/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +21,8 @@ typedef struct {
     gw_ending ending;
     int stop_signal; /* one that we got and have not yet obeyed */
     double stop_signal_s;
-    int lent_terminal; /* -1 unless the job's own process group has our terminal */
+    int terminal;
+    bool had_terminal; /* when it stopped */
     gw_watch watch;
     gw_relay relay;
 } supervised;
@@ -64,47 +66,26 @@ static int start(supervised *job, char **command, const inheritance *inherited)
     return cause;
 }
 
-/* Started by a shell, the job would lead the foreground group, and making a group of its own
- * (as timeout does) would change nothing. Here that costs it the terminal, so we lend it ours. */
-static bool lend_terminal(supervised *job)
-{
-    if (getpgid(job->pid) != job->pid || getpgrp() != getpid())
-        return false;
-    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
-    if (terminal < 0)
-        return false;
-    if (tcgetpgrp(terminal) != getpgrp() || tcsetpgrp(terminal, job->pid) != 0) {
-        close(terminal);
-        return false;
-    }
-    job->lent_terminal = terminal;
-    kill(-job->pid, SIGCONT);
-    return true;
-}
-
-static bool take_terminal_back(supervised *job)
-{
-    if (job->lent_terminal < 0)
-        return false;
-    tcsetpgrp(job->lent_terminal, getpgrp());
-    close(job->lent_terminal);
-    job->lent_terminal = -1;
-    return true;
-}
-
 static void note_stop_signal(supervised *job, int number)
 {
     job->stop_signal = number;
     job->stop_signal_s = gw_now_s();
 }
 
+static bool lend_and_continue(const supervised *job)
+{
+    return gw_terminal_lend(job->terminal, job->pid) && kill(-job->pid, SIGCONT) == 0;
+}
+
 static void job_stopped(supervised *job, int number)
 {
-    if ((number == SIGTTIN || number == SIGTTOU) && lend_terminal(job))
+    if ((number == SIGTTIN || number == SIGTTOU) && lend_and_continue(job))
         return;
     job->stopped = true;
-    if (number != SIGSTOP && take_terminal_back(job))
-        note_stop_signal(job, number);
+    job->had_terminal = gw_terminal_take_back(job->terminal, job->pid);
+    /* A job that suspends itself at a terminal must give the shell its prompt back. */
+    if (job->terminal >= 0 && (number != SIGSTOP || getpgid(job->pid) == job->pid))
+        note_stop_signal(job, number == SIGSTOP ? SIGTSTP : number);
 }
 
 static void reap(supervised *job)
@@ -139,15 +120,22 @@ static void deliver_to_self(int number)
     sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
-/* The shell waits for us, so we stop with the job; but only for a signal that we got too.
- * Whoever stops the job alone will continue it alone. */
+/* The shell waits for us, so we stop with the job; but away from a terminal, only for a signal that
+ * we got too. Whoever stops the job alone will continue it alone. */
 static void stop_with_job(supervised *job)
 {
     if (!job->stopped || !job->stop_signal || gw_now_s() > job->stop_signal_s + STOP_FOLLOWS_S)
         return;
     int number = job->stop_signal;
     job->stop_signal = 0;
+    /* The rest of a pipeline is in our group, and stops with us. */
+    if (job->had_terminal)
+        kill(0, number);
     deliver_to_self(number);
+    /* With no shell above us the kernel ignores the stop; otherwise `fg` has given us the terminal.
+     */
+    if (job->had_terminal)
+        gw_terminal_lend(job->terminal, job->pid);
 }
 
 static void take_signal(supervised *job, int signals)
@@ -181,8 +169,10 @@ static void supervise(supervised *job, int signals)
             take_signal(job, signals);
         else
             gw_relay_follow(&job->relay, job->pid);
+        if (!job->stopped && gw_terminal_is_wanted(job->terminal, job->pid))
+            lend_and_continue(job);
     }
-    take_terminal_back(job);
+    gw_terminal_take_back(job->terminal, job->pid);
 }
 
 bool gw_job_run(char **command, const gw_watch_options *options, gw_timeline *timeline,
@@ -195,7 +185,7 @@ bool gw_job_run(char **command, const gw_watch_options *options, gw_timeline *ti
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.child_action);
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 
-    supervised job = {.lent_terminal = -1};
+    supervised job = {.terminal = gw_terminal_open()};
     int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     int cause = signals < 0 ? errno : 0;
     gw_relay_start(&job.relay, options->helper_program, command);

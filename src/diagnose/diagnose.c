@@ -40,7 +40,7 @@ static const struct {
     {"idle-holding-memory", "Memory was held without work.", gw_rule_idle_holding_memory, USE},
     {"unused-gpus", "Not all GPUs had work.", gw_rule_unused_gpus, USE},
     {"stalls", "The work keeps stopping.", gw_rule_stalls, USE},
-    {"low-utilization", "Use is steadily low.", gw_rule_low_utilization, USE},
+    {"low-utilization", "Use is low.", gw_rule_low_utilization, USE},
     {"slow-start", "The work began late.", gw_rule_slow_start, USE},
     {"idle-tail", "The work ended long before the job.", gw_rule_idle_tail, USE},
     {"memory-growth", "Memory in use keeps growing.", gw_rule_memory_growth, USE},
@@ -127,7 +127,8 @@ static totals add_up(const gw_diagnosis *diagnosis)
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stretch *whole = &use->activity->whole;
-        if (!gw_is_ours(use) || whole->length_s <= 0 || (any_used && !use->works && !use->idle)) {
+        if (!gw_is_ours(use) || use->inseparable || whole->length_s <= 0 ||
+            (any_used && !use->works && !use->idle)) {
             sum.empty_gpus += gw_is_left_empty(diagnosis, i);
             continue;
         }

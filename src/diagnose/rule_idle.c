@@ -35,7 +35,7 @@ static void add_idle_gpu(const gw_diagnosis *diagnosis, gw_finding *finding, siz
     gw_phrase work =
         use->work.length_s > 0
             ? gw_phrasef("worked for only %s", gw_time(timeline, use->work.length_s).text)
-            : gw_phrasef("stayed at %.0f%% utilisation", use->activity->peak_util_pct);
+            : gw_phrasef("never rose above %.0f%% utilisation", use->activity->peak_util_pct);
     gw_evidence(finding, "%s held %s for %s, and %s.%s", gw_gpu_label(timeline, position).text,
                 holding(use).text, gw_time(timeline, use->held_s).text, work.text,
                 use->maybe_desktop ? " So little may be a desktop or the driver's own." : "");

@@ -1,116 +1,13 @@
 /* Memory that grows without end, and running out of it. */
+#include "diagnose/growth.h"
 #include "diagnose/rule.h"
 
 #include <signal.h>
 
-/* Allocators take most of what they will need in the first part of a job's work. */
-static const double WARM_UP_SHARE = 0.25;
-static const double SHORTEST_WINDOW_S = 5;
-static const double LEAST_GROWTH_MIB = 32;
-/* A few rises must be large to be a leak. Many small ones count if they fill the GPU in a day. */
-static const int FEWEST_RISES = 3, MANY_RISES = 8;
-static const double LARGE_GROWTH_SHARE = 0.1, FULL_SOON_S = 86400;
-/* A cache that is filling slows down; a leak keeps at least this much of its pace. */
-static const double KEPT_PACE = 0.5;
 /* Fragmentation makes allocations fail well before the last byte. */
 static const double NEAR_FULL_SHARE = 0.9;
 /* A job dies within moments of a failed allocation, though unwinding and saving take some. */
 static const double DYING_S = 5;
-
-/* The memory that was never given back, from the start of work on. */
-typedef struct {
-    double at_s[GW_SERIES_BUCKETS], floor_mib[GW_SERIES_BUCKETS], low_mib[GW_SERIES_BUCKETS];
-    int count;
-} envelope;
-
-typedef struct {
-    double from_s, to_s, from_mib, to_mib, rate_mib_per_s, full_in_s;
-    int rises;
-} growth;
-
-static void trace_floor(const gw_use *use, envelope *floor)
-{
-    const gw_series *series = &use->activity->memory_mib;
-    double start_s = use->works ? use->lead.to_s : 0, peak_mib = 0;
-    floor->count = 0;
-    for (size_t i = 0; i < series->used; i++) {
-        const gw_stat *bucket = &series->buckets[i];
-        double at_s = (double)i * series->bucket_s;
-        if (!bucket->count || at_s < start_s || (!floor->count && bucket->min <= 0))
-            continue;
-        floor->at_s[floor->count] = at_s;
-        floor->low_mib[floor->count++] = bucket->min;
-        peak_mib = GW_MAX(peak_mib, bucket->min);
-    }
-    /* The release at the job's end is not part of its course. */
-    while (floor->count && floor->low_mib[floor->count - 1] < 0.8 * peak_mib)
-        floor->count--;
-    for (int i = floor->count - 1; i >= 0; i--)
-        floor->floor_mib[i] = i + 1 < floor->count
-                                  ? GW_MIN(floor->low_mib[i], floor->floor_mib[i + 1])
-                                  : floor->low_mib[i];
-}
-
-static int index_at(const envelope *floor, double at_s)
-{
-    int i = 0;
-    while (i + 1 < floor->count && floor->at_s[i + 1] <= at_s)
-        i++;
-    return i;
-}
-
-/* Still rising at the end, in several steps, above anything that it reached before. */
-static bool rises_to_the_end(const envelope *floor, int first, growth *found)
-{
-    double first_rise_s = 0, last_rise_s = 0, widest_s = 0, earlier_peak_mib = 0;
-    double largest_mib = 0, second_mib = 0, grown_mib = found->to_mib - found->from_mib;
-    for (int i = first + 1; i < floor->count; i++) {
-        double rise_mib = floor->floor_mib[i] - floor->floor_mib[i - 1];
-        if (floor->floor_mib[i - 1] <= found->from_mib + grown_mib / 4)
-            earlier_peak_mib = GW_MAX(earlier_peak_mib, floor->low_mib[i - 1]);
-        if (rise_mib <= 0)
-            continue;
-        if (found->rises++)
-            widest_s = GW_MAX(widest_s, floor->at_s[i] - last_rise_s);
-        else
-            first_rise_s = floor->at_s[i];
-        last_rise_s = floor->at_s[i];
-        second_mib = GW_MAX(second_mib, GW_MIN(largest_mib, rise_mib));
-        largest_mib = GW_MAX(largest_mib, rise_mib);
-    }
-    double window_s = found->to_s - found->from_s;
-    return found->rises >= FEWEST_RISES && last_rise_s - first_rise_s >= window_s / 3 &&
-           found->to_s - last_rise_s <= GW_MAX(0.15 * window_s, 1.2 * widest_s) &&
-           found->to_mib - earlier_peak_mib >= GW_MAX(LEAST_GROWTH_MIB, grown_mib / 2) &&
-           largest_mib + second_mib <= 0.85 * grown_mib;
-}
-
-static bool find_growth(const gw_use *use, growth *found)
-{
-    envelope floor;
-    trace_floor(use, &floor);
-    if (floor.count < 2 || floor.at_s[floor.count - 1] - floor.at_s[0] < SHORTEST_WINDOW_S)
-        return false;
-    int last = floor.count - 1;
-    int first =
-        index_at(&floor, floor.at_s[0] + WARM_UP_SHARE * (floor.at_s[last] - floor.at_s[0]));
-    *found = (growth){.from_s = floor.at_s[first],
-                      .to_s = floor.at_s[last],
-                      .from_mib = floor.floor_mib[first],
-                      .to_mib = floor.floor_mib[last]};
-    if (!rises_to_the_end(&floor, first, found))
-        return false;
-    double middle_mib = floor.floor_mib[index_at(&floor, (found->from_s + found->to_s) / 2)];
-    if (found->to_mib - middle_mib < KEPT_PACE * (middle_mib - found->from_mib))
-        return false;
-
-    double grown_mib = found->to_mib - found->from_mib, capacity_mib = gw_capacity_mib(use);
-    found->rate_mib_per_s = grown_mib / (found->to_s - found->from_s);
-    double room_mib = GW_MAX(capacity_mib - use->gpu->stats[GW_MEMORY_USED_MIB].max, 0);
-    found->full_in_s = capacity_mib > 0 ? room_mib / found->rate_mib_per_s : -1;
-    return grown_mib >= LARGE_GROWTH_SHARE * found->to_mib ||
-           (found->rises >= MANY_RISES && capacity_mib > 0 && found->full_in_s <= FULL_SOON_S);
-}
 
 static gw_phrase rate_text(const gw_timeline *timeline, double mib_per_s)
 {
@@ -135,9 +32,9 @@ static const char *why_no_memory(const gw_diagnosis *diagnosis)
 const char *gw_rule_memory_growth(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    growth fastest = {0}, found;
+    gw_growth fastest = {0}, found;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (!gw_is_ours(&diagnosis->uses[i]) || !find_growth(&diagnosis->uses[i], &found))
+        if (!gw_is_ours(&diagnosis->uses[i]) || !gw_find_growth(&diagnosis->uses[i], &found))
             continue;
         gw_involve(diagnosis, finding, i, GW_WARNING, 0);
         gw_evidence(finding, "On %s it rose from %s to %s in %s, and had not levelled off.",
@@ -190,13 +87,13 @@ static double final_peak_mib(const gw_diagnosis *diagnosis, const gw_use *use)
     gw_stat own = gw_series_between(&use->activity->memory_mib, from_s, end_s + 1);
     if (!device.count || (own.count && own.max <= 0))
         return 0;
-    growth found;
-    bool grows = find_growth(use, &found);
+    gw_growth found;
+    bool grows = gw_find_growth(use, &found);
     /* The allocation that failed was never sampled. */
     double unseen_mib = grows ? GW_MAX(2 * found.rate_mib_per_s * use->gpu->step_s,
                                        (found.to_mib - found.from_mib) / found.rises)
                               : 0;
-    bool was_still = device.max - device.min < LEAST_GROWTH_MIB;
+    bool was_still = device.max - device.min < GW_LEAST_GROWTH_MIB;
     if (device.max + unseen_mib < NEAR_FULL_SHARE * gw_capacity_mib(use) ||
         (use->idle && was_still && !grows))
         return 0;
@@ -214,12 +111,12 @@ const char *gw_rule_out_of_memory(const gw_diagnosis *diagnosis, gw_finding *fin
         const gw_use *use = &diagnosis->uses[i];
         double capacity_mib = gw_capacity_mib(use);
         double peak_mib = gw_is_ours(use) && capacity_mib > 0 ? final_peak_mib(diagnosis, use) : 0;
-        growth found;
+        gw_growth found;
         if (peak_mib <= 0)
             continue;
         if (!ending.known)
             return "memory was nearly full at the end, but how the job ended is not known";
-        if (gw_reservation_of(diagnosis, use) && !find_growth(use, &found)) {
+        if (gw_reservation_of(diagnosis, use) && !gw_find_growth(use, &found)) {
             reason = "the job failed, but its framework reserves memory up front, so a full GPU "
                      "proves nothing";
             continue;

@@ -1,8 +1,9 @@
 /* A driver or GPU that does not work. */
 #include "diagnose/rule.h"
 
-/* A reading can fail or be late once on a healthy node, but not for this long. */
-static const double SHORTEST_FAULT_S = 1;
+/* A reading can fail once on a healthy node. And ranks that all make or drop their contexts hold
+ * the driver for seconds, so silence must last, or be long if it passes. */
+static const double SHORTEST_FAILURE_S = 1, SHORTEST_SILENCE_S = 3, SHORTEST_PAST_SILENCE_S = 30;
 
 static const char *driver_finding(const gw_diagnosis *diagnosis, gw_finding *finding,
                                   gw_driver_state state, const char *summary, const char *fix)
@@ -44,16 +45,31 @@ const char *gw_rule_device_denied(const gw_diagnosis *diagnosis, gw_finding *fin
                           "the permissions of /dev/nvidia*.");
 }
 
+static bool is_faulty(const gw_timeline *timeline, const gw_gpu *gpu)
+{
+    const gw_fault *fault = &gpu->worst_fault;
+    double length_s = fault->to_s - fault->from_s;
+    if (fault->reason == GW_NOT_READ || fault->reason == GW_LOST || timeline->snapshot)
+        return fault->reason != GW_NOT_READ;
+    if (fault->reason != GW_TIMED_OUT)
+        return length_s >= SHORTEST_FAILURE_S;
+    return length_s >= (fault->to_s < gpu->last_s ? SHORTEST_PAST_SILENCE_S : SHORTEST_SILENCE_S);
+}
+
 static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_fault *fault = &timeline->gpus[i]->worst_fault;
         double length_s = fault->to_s - fault->from_s;
-        if (fault->reason == GW_NOT_READ ||
-            (fault->reason != GW_LOST && length_s < SHORTEST_FAULT_S && !timeline->snapshot))
+        if (!is_faulty(timeline, timeline->gpus[i]))
             continue;
-        gw_involve(diagnosis, finding, i, GW_ERROR, 0);
+        bool elsewhere = timeline->source == GW_SOURCE_RUN && !timeline->snapshot &&
+                         diagnosis->view.count && !diagnosis->view.ordinals[i].known &&
+                         !timeline->gpus[i]->job_held && timeline->gpus[i]->names.uuid[0];
+        gw_involve(diagnosis, finding, i, elsewhere ? GW_INFO : GW_ERROR, 0);
+        if (elsewhere)
+            gw_evidence(finding, "This job does not use %s.", gw_gpu_label(timeline, i).text);
         if (timeline->snapshot)
             gw_evidence(finding, "%s: %s.", gw_gpu_label(timeline, i).text,
                         gw_reason_text(fault->reason));

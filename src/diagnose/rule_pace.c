@@ -5,7 +5,7 @@
 
 /* Shares of the working stretch. A job that checkpoints or validates now and then stays below the
  * first; two gaps may be chance, so they must be large. */
-static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STALLS_SHARE = 0.3;
+static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STALLS_SHARE = 0.25;
 /* Microsoft's ICSE 2024 study calls 50% or less low; jobstats 25% low and 15% bad. */
 static const double LOW_PCT = 50, LOW_WARN_PCT = 40;
 /* Work that is itself low outweighs gaps that are smaller than this. */
@@ -101,6 +101,9 @@ const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *f
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *worst = NULL;
     gw_stretch lowest = {0};
+    bool others_work = false; /* beside which a small, faint GPU is likely to drive a screen */
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        others_work |= diagnosis->uses[i].works && !diagnosis->uses[i].maybe_desktop;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         if (!use->works || use->crowded || (has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
@@ -108,7 +111,10 @@ const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *f
         gw_stretch stretch = paced_stretch(timeline, use);
         if (stretch.length_s < SHORTEST_LOW_S || mean_pct(&stretch) > LOW_PCT)
             continue;
-        gw_involve(diagnosis, finding, i, mean_pct(&stretch) <= LOW_WARN_PCT ? GW_WARNING : GW_INFO,
+        gw_involve(diagnosis, finding, i,
+                   mean_pct(&stretch) <= LOW_WARN_PCT && !(use->maybe_desktop && others_work)
+                       ? GW_WARNING
+                       : GW_INFO,
                    gw_idle_s(&stretch));
         if (!worst || mean_pct(&stretch) < mean_pct(&lowest)) {
             worst = use;
@@ -144,6 +150,18 @@ static bool end_severity(double length_s, double span_s, gw_severity *severity)
     return length_s >= SHORTEST_END_S && (share >= END_INFO_SHARE || length_s >= LONG_END_S);
 }
 
+/* How long none of the job's GPUs worked, at that end of the run. */
+static double all_idle_s(const gw_diagnosis *diagnosis, bool lead)
+{
+    double length_s = diagnosis->timeline->duration_s;
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (use->works)
+            length_s = GW_MIN(length_s, lead ? use->lead.length_s : use->tail.length_s);
+    }
+    return length_s;
+}
+
 /* Judges the lead or the tail of every working GPU, and returns the longest that counts. */
 static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *finding, bool lead)
 {
@@ -155,7 +173,13 @@ static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *fin
         if (!use->works || end->length_s <= 0)
             continue;
         /* In a log, an empty GPU may only mean that the logger ran longer than the job. */
-        double length_s = timeline->source == GW_SOURCE_RUN ? end->length_s : end->held_s;
+        double length_s = end->held_s;
+        /* A GPU that is neither held nor allotted is free for others while the job works elsewhere.
+         */
+        if (timeline->source == GW_SOURCE_RUN)
+            length_s = diagnosis->allocation.allotted[i]
+                           ? end->length_s
+                           : GW_MAX(length_s, all_idle_s(diagnosis, lead));
         gw_severity severity;
         if (end_severity(length_s, use->span_s, &severity))
             gw_involve(diagnosis, finding, i, severity, gw_idle_s(end) * length_s / end->length_s);

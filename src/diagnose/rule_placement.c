@@ -227,7 +227,7 @@ static bool is_spare(const gw_diagnosis *diagnosis, size_t position)
     for (size_t i = 0; i < timeline->process_count; i++) {
         const gw_process *process = &timeline->processes[i];
         for (size_t u = 0; u < process->use_count; u++)
-            if (process->uses[u].gpu == position && !process->uses[u].is_display &&
+            if (process->uses[u].gpu == position && !process->uses[u].is_service &&
                 (process->owner != GW_OWNER_JOB || home_of(diagnosis, process)->gpu == position))
                 return false;
     }
@@ -294,7 +294,7 @@ static bool is_neighbour(const gw_diagnosis *diagnosis, const gw_process *proces
     bool stranger =
         process->owner == GW_OWNER_OTHER ||
         (process->owner == GW_OWNER_UNKNOWN && diagnosis->timeline->gpus[use->gpu]->job_held);
-    return stranger && !use->is_display && !(job && strcmp(process->job, job) == 0) &&
+    return stranger && !use->is_service && !(job && strcmp(process->job, job) == 0) &&
            lasts(diagnosis->timeline, use);
 }
 

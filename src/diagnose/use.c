@@ -7,6 +7,8 @@ static const double SHORTEST_COVER_S = 9.5, LEAST_COVER = 0.6;
  * can drag the mean down, so bursts this high count too. Either way they must be most of the work.
  */
 static const double STRONG_LEVEL_PCT = 2 * GW_PAUSE_PCT, STRONG_BURST_PCT = 50, STRONG_SHARE = 0.7;
+/* A screen, or a process that only polls, flickers within this. */
+static const double NOISE_PEAK_PCT = 5, NOISE_MEAN_PCT = 2.5;
 /* Work this small beside the gap that follows or precedes it is loading or saving, not the job. */
 static const double BLIP_SHARE_OF_WORK = 0.05, BLIP_SHARE_OF_GAP = 0.2;
 /* jobstats calls 15% or less bad. Below a third of that, even regular work is a heartbeat. */
@@ -33,7 +35,11 @@ static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gp
         return has_cuda && use->after_end_mib < GW_DESKTOP_MIB ? GW_PROBABLY_THE_JOBS
                                                                : GW_MAYBE_THE_JOBS;
     bool rose = memory->count && memory->max - memory->min >= GW_CONTEXT_MIB;
-    return (use->samples || rose) && !proved_without_cuda ? GW_MAYBE_THE_JOBS : GW_NOT_THE_JOBS;
+    /* Whoever it is, it was there before and after the job and did nothing. */
+    bool inert = use->listed_after_end && !rose && gpu->device.samples &&
+                 gpu->device.peak_util_pct <= GW_PAUSE_PCT;
+    return (use->samples || rose) && !proved_without_cuda && !inert ? GW_MAYBE_THE_JOBS
+                                                                    : GW_NOT_THE_JOBS;
 }
 
 static gw_claim claim_of(const gw_timeline *timeline, const gw_gpu *gpu, gw_ordinal ordinal)
@@ -57,14 +63,16 @@ static const char *why_unmeasured(const gw_timeline *timeline, const gw_use *use
 {
     const gw_gpu *gpu = use->gpu;
     double covered_s = use->activity->whole.length_s;
-    if (!gpu->stats[GW_UTIL_PCT].count) {
+    if (gpu->stats[GW_UTIL_PCT].count * 2 <= gpu->samples - (gpu->samples > 0)) {
         if (gpu->names.parent_uuid[0] || gpu->names.mig_enabled)
             return "the driver gives no utilisation under MIG";
+        if (gpu->missing[GW_UTIL_PCT] >= GW_LOST)
+            return "for most of the time, reading utilisation failed with an error";
         if (timeline->source != GW_SOURCE_RUN)
-            return "the log has no utilization.gpu values";
+            return "all or most rows of the log lack a utilization.gpu value";
         return "the driver gave no utilisation";
     }
-    if (use->activity == &gpu->job && gpu->inseparable_s > covered_s)
+    if (use->inseparable)
         return "others use the GPU too, and the driver gives no figures per process";
     if (use->activity->samples < FEWEST_SAMPLES ||
         (covered_s < SHORTEST_COVER_S && covered_s < LEAST_COVER * timeline->duration_s) ||
@@ -135,6 +143,26 @@ static void find_stalls(gw_use *use)
     use->stalls = resolved && length_s >= use->gaps.length_s / 3;
 }
 
+/* In a run of about two periods, one of the two gaps is the lead or the tail. */
+static void find_two_stalls(gw_use *use)
+{
+    const gw_stretch *gap = use->rhythm->kept;
+    if (use->rhythm != &use->activity->strong || use->rhythm->gap_count != 1 ||
+        use->gaps.length_s <= 0)
+        return;
+    double before_s = gap->work_before_s, after_s = use->work.length_s - before_s;
+    gw_stretch *end = use->tail.length_s >= use->lead.length_s ? &use->tail : &use->lead;
+    if (GW_MIN(before_s, after_s) < 0.7 * GW_MAX(before_s, after_s) ||
+        end->length_s < 0.25 * gap->length_s || end->length_s > 1.5 * gap->length_s)
+        return;
+    use->stalls = true;
+    use->stall_count = 2;
+    use->stall_s = gap->length_s;
+    use->period_s = gap->length_s + use->work.length_s / 2;
+    gw_stretch_extend(&use->gaps, end);
+    *end = (gw_stretch){0};
+}
+
 /* A log does not say whose memory it shows: a level that was always there is not the job's. */
 static void discount_baseline(const gw_timeline *timeline, gw_use *use)
 {
@@ -182,7 +210,9 @@ static void split(const gw_timeline *timeline, gw_use *use)
     bool strong = (level_of(&activity->faint.work) >= STRONG_LEVEL_PCT ||
                    level_of(&activity->strong.work) >= STRONG_BURST_PCT) &&
                   activity->strong.work.busy_s > STRONG_SHARE * activity->whole.busy_s;
-    const gw_rhythm *rhythm = strong ? &activity->strong : &activity->faint;
+    bool noise =
+        activity->peak_util_pct <= NOISE_PEAK_PCT && level_of(&activity->whole) <= NOISE_MEAN_PCT;
+    const gw_rhythm *rhythm = strong || noise ? &activity->strong : &activity->faint;
     use->rhythm = rhythm;
     use->lead = rhythm->lead;
     use->work = rhythm->work;
@@ -191,11 +221,12 @@ static void split(const gw_timeline *timeline, gw_use *use)
     use->level_pct = level_of(&use->work);
     absorb_blips(use);
     find_stalls(use);
+    find_two_stalls(use);
     discount_baseline(timeline, use);
     use->idle = is_idle(use);
     use->works = use->work.length_s > 0 && !use->idle;
-    use->crowded = activity == &use->gpu->job && use->gpu->others_busy_s + use->gpu->inseparable_s >
-                                                     CROWDED_SHARE * use->gpu->observed_s;
+    use->crowded = activity == &use->gpu->job &&
+                   use->gpu->others_busy_s > CROWDED_SHARE * use->gpu->observed_s;
     use->long_pause = has_long_pause(use);
 }
 
@@ -206,6 +237,7 @@ void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *
         gw_use *use = &uses[i];
         *use = (gw_use){.gpu = gpu, .claim = claim_of(timeline, gpu, ordinals[i])};
         use->activity = gpu->job_held ? &gpu->job : &gpu->device;
+        use->inseparable = gpu->job_held && gpu->inseparable_s > CROWDED_SHARE * gpu->observed_s;
         use->unmeasured = why_unmeasured(timeline, use);
         if (gw_is_ours(use) && !use->unmeasured)
             split(timeline, use);

@@ -15,6 +15,7 @@ typedef struct {
     const gw_gpu *gpu;
     gw_claim claim;
     const gw_activity *activity;
+    bool inseparable;       /* the job's work cannot be told from others' */
     const char *unmeasured; /* why the rest of this is missing, or NULL */
 
     const gw_rhythm *rhythm;

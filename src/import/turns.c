@@ -5,6 +5,7 @@
 
 /* nvidia-smi stamps the rows of a round milliseconds apart, more on a busy driver. */
 static const double SHORTEST_PAUSE_S = 0.0015, LONGEST_PAUSE_S = 0.7, SAME_MOMENT_S = 0.02;
+static const double SLOWEST_ROW_S = 0.3;
 /* The share of rounds that must be of one size. */
 static const double AGREEMENT = 0.8;
 /* More GPUs than any node has, so a longer run of rows is a run of samples. */
@@ -94,8 +95,15 @@ gw_turns gw_find_turns(const gw_log_row *rows, size_t count, int given)
 {
     gw_turns turns = {1, GW_TURNS_KNOWN, 0};
     bool settled = rows[0].has_time && by_times(rows, count, given, &turns);
-    if (given || settled) {
-        turns.count = given ? given : turns.count;
+    if (given)
+        return (gw_turns){given, GW_TURNS_KNOWN, turns.pause_s};
+    int period = by_values(rows, count);
+    /* A slow nvidia-smi in a tight loop spaces its rows evenly, and times then show nothing. */
+    bool dense = count > 1 && fabs(rows[1].time_s - rows[0].time_s) < SLOWEST_ROW_S;
+    if (settled && dense && turns.count % period != 0)
+        return (gw_turns){period, GW_TURNS_BY_VALUES, 0};
+    if (settled) {
+        turns.basis = dense && turns.count == 1 ? GW_TURNS_ASSUMED : GW_TURNS_KNOWN;
         return turns;
     }
     commonest block = commonest_round(rows, count, 0);
@@ -103,6 +111,5 @@ gw_turns gw_find_turns(const gw_log_row *rows, size_t count, int given)
         return (gw_turns){block.size, GW_TURNS_KNOWN, 0};
     if (rows[0].gpu_count > 0 && rows[0].gpu_count <= GW_MAX_TURNS)
         return (gw_turns){rows[0].gpu_count, GW_TURNS_KNOWN, 0};
-    int period = by_values(rows, count);
     return (gw_turns){period, period > 1 ? GW_TURNS_BY_VALUES : GW_TURNS_ASSUMED, 0};
 }

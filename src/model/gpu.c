@@ -1,8 +1,14 @@
 #include "model/gpu.h"
 
+#include <math.h>
+
 /* A step this much longer than the one before is a hole: nothing is known of it. */
 static const double HOLE_STEPS = 10;
 static const double SHORTEST_HOLE_S = 3;
+/* This many of one length in a row are the logger's new interval. */
+static const int HOLES_TO_AN_INTERVAL = 4;
+/* The driver renews its figures per process about once a second, and gives none in between. */
+static const double SHARES_HOLD_S = 2;
 
 /* The holders of one sample, added up by owner. */
 typedef struct {
@@ -41,19 +47,24 @@ static int rivals(const shares *sums)
 }
 
 /* The device's figure is exact and a process's is statistical, so the latter only divides it. */
-static void job_utilisation(const gw_gpu *gpu, double device_pct, const shares *sums,
-                            gw_readings *job)
+static void job_utilisation(gw_gpu *gpu, double device_pct, const shares *sums, gw_readings *job)
 {
     double job_pct = sums->sm_pct[GW_OWNER_JOB];
     double rest_pct = sums->sm_pct[GW_OWNER_OTHER] + sums->sm_pct[GW_OWNER_UNKNOWN] +
                       sums->sm_pct[GW_OWNER_DISPLAY];
+    bool divided =
+        !sums->sm_missing && job_pct + rest_pct > 0 && sums->sm_pct[GW_OWNER_MPS_SERVER] == 0;
+    if (divided) {
+        gpu->job_fraction = job_pct / (job_pct + rest_pct);
+        gpu->job_fraction_until_s = gpu->last_s + SHARES_HOLD_S;
+    }
     /* Short-lived workers come and go between samples, so a GPU stays the job's once it was. */
     if (device_pct == 0 || !gpu->job_held || (rivals(sums) && !sums->count[GW_OWNER_JOB]))
         gw_set(job, GW_UTIL_PCT, 0);
     else if (!rivals(sums) && rest_pct == 0)
         gw_set(job, GW_UTIL_PCT, device_pct);
-    else if (!sums->sm_missing && job_pct + rest_pct > 0 && sums->sm_pct[GW_OWNER_MPS_SERVER] == 0)
-        gw_set(job, GW_UTIL_PCT, device_pct * (job_pct / (job_pct + rest_pct)));
+    else if (gpu->last_s < gpu->job_fraction_until_s)
+        gw_set(job, GW_UTIL_PCT, device_pct * gpu->job_fraction);
 }
 
 static void job_memory(const gw_readings *device, const shares *sums, gw_readings *job)
@@ -115,16 +126,21 @@ static void attribute(gw_gpu *gpu, const gw_sample *sample, double step_s)
     gw_activity_add(&gpu->job, sample->at_s, step_s, &job, held);
 }
 
-/* The seconds that a sample stands for. Two long steps in a row are a new interval, not holes. */
+/* The seconds that a sample stands for. */
 static double advance(gw_gpu *gpu, double at_s)
 {
     double step_s = GW_MAX(at_s - gpu->last_s, 0);
     gpu->last_s = GW_MAX(at_s, gpu->last_s);
-    gpu->in_hole = !gpu->in_hole && gpu->step_s > 0 && step_s > SHORTEST_HOLE_S &&
-                   step_s > HOLE_STEPS * gpu->step_s;
-    if (!gpu->in_hole && step_s > 0 && gpu->samples > 1)
+    if (gpu->step_s > 0 && step_s > SHORTEST_HOLE_S && step_s > HOLE_STEPS * gpu->step_s) {
+        gpu->like_holes = fabs(step_s - gpu->hole_s) < 0.2 * step_s ? gpu->like_holes + 1 : 1;
+        gpu->hole_s = step_s;
+        if (gpu->like_holes < HOLES_TO_AN_INTERVAL)
+            return gpu->step_s;
+    }
+    gpu->like_holes = 0;
+    if (step_s > 0 && gpu->samples > 1)
         gpu->step_s = step_s;
-    return gpu->in_hole ? gpu->step_s : step_s;
+    return step_s;
 }
 
 static void track_fault(gw_gpu *gpu, const gw_sample *sample)

@@ -74,7 +74,8 @@ typedef struct {
     gw_stat stats[GW_METRIC_COUNT];
     gw_reason missing[GW_METRIC_COUNT]; /* the last reason given for each metric */
     double last_s, step_s;
-    bool in_hole;
+    int like_holes; /* in a row, of about this length */
+    double hole_s;
     double observed_s, energy_j;
     uint64_t process_rows; /* a compute-apps log has these in place of samples */
     gw_stat process_memory_mib;
@@ -83,7 +84,9 @@ typedef struct {
     gw_activity job;    /* the job's share, as far as the driver's process list proves it */
     bool job_held;
     double others_held_s, others_busy_s;
-    double inseparable_s; /* busy and shared, with no figures per process */
+    double job_fraction,
+        job_fraction_until_s; /* the last division by process, and how long it holds */
+    double inseparable_s;     /* busy and shared, with no figures per process */
     gw_unclaimed unclaimed;
 
     gw_fault fault, worst_fault; /* the spell that goes on now, and the longest */

@@ -24,7 +24,7 @@ typedef struct {
     size_t gpu;
     gw_stat memory_mib, sm_pct;
     double from_s, to_s;
-    bool is_display;
+    bool is_service; /* a display or MPS server, which is nobody's job */
 } gw_process_use;
 
 typedef struct {

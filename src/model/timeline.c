@@ -105,7 +105,8 @@ static void add_use(gw_process *process, const gw_sample *sample, const gw_holde
         process->uses[process->use_count++] = (gw_process_use){.gpu = gpu, .from_s = sample->at_s};
     }
     process->uses[at].to_s = sample->at_s;
-    process->uses[at].is_display = gw_owner_of(holder) == GW_OWNER_DISPLAY;
+    process->uses[at].is_service =
+        gw_owner_of(holder) == GW_OWNER_DISPLAY || gw_owner_of(holder) == GW_OWNER_MPS_SERVER;
     if (gw_has(readings, GW_MEMORY_USED_MIB))
         gw_stat_add(&process->uses[at].memory_mib, readings->value[GW_MEMORY_USED_MIB]);
     if (gw_has(readings, GW_UTIL_PCT))

@@ -54,7 +54,8 @@ bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
         UTIME = 14,
         CSTIME = 17,
         THREADS = 20,
-        START = 22
+        START = 22,
+        EXIT_CODE = 52
     };
     char text[1024];
     gw_proc_read(pid, "stat", text, sizeof text);
@@ -66,12 +67,13 @@ bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
     *stat = (gw_proc_stat){.state = at[2]};
     GW_COPY(stat->name, name + 1);
     at += 3;
-    long long fields[START + 1] = {0};
-    for (int i = PPID; i <= START; i++)
+    long long fields[EXIT_CODE + 1] = {0};
+    for (int i = PPID; i <= (stat->state == 'T' ? EXIT_CODE : START); i++)
         fields[i] = strtoll(at, &at, 10);
     stat->parent_pid = (int)fields[PPID];
     stat->only_forked = fields[FLAGS] & FORKED_WITHOUT_EXEC;
     stat->threads = (int)fields[THREADS];
+    stat->stop_signal = (int)fields[EXIT_CODE];
     stat->start_ticks = fields[START];
     for (int i = UTIME; i <= CSTIME; i++)
         stat->cpu_s += (double)fields[i] / (double)sysconf(_SC_CLK_TCK);

@@ -18,6 +18,7 @@ typedef struct {
     char state;
     bool only_forked; /* it has not executed a program of its own */
     int parent_pid, threads;
+    int stop_signal; /* in state T; 0 where the kernel does not say */
     int64_t start_ticks;
     double cpu_s; /* its own and that of the children it has reaped */
 } gw_proc_stat;

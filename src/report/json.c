@@ -41,7 +41,7 @@ static json_t *job_share(const gw_use *use)
         [GW_THE_JOBS] = "yes",
     };
     const gw_stretch *whole = &use->activity->whole;
-    bool ours = gw_is_ours(use), timed = ours && whole->length_s > 0;
+    bool ours = gw_is_ours(use), timed = ours && !use->inseparable && whole->length_s > 0;
     return json_pack("{ss so so}", "used", claims[use->claim], "busy_pct",
                      number(timed, timed ? 100 * whole->busy_s / whole->length_s : 0),
                      "memory_max_mib", ours ? maximum(&use->activity->memory) : json_null());

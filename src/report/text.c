@@ -78,7 +78,8 @@ static void put_sparkline(const gw_series *series, double full, double duration_
 
 static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
 {
-    const gw_activity *activity = use->activity->samples ? use->activity : &use->gpu->device;
+    const gw_activity *activity =
+        use->activity->samples && !use->inseparable ? use->activity : &use->gpu->device;
     const gw_stat *all = &use->gpu->stats[GW_UTIL_PCT];
     gw_page_words(page, GW_PLAIN, 0, "util");
     if (!all->count) {
@@ -96,6 +97,8 @@ static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw
     if (ran && activity != &use->gpu->job && use->gpu->others_held_s > 0 &&
         use->claim == GW_NOT_THE_JOBS)
         gw_page_item(page, GW_PLAIN, 1, "(other people's)");
+    else if (use->inseparable)
+        gw_page_item(page, GW_PLAIN, 1, "(with others')");
     else if (activity == &use->gpu->job && use->gpu->others_held_s > 0)
         gw_page_item(page, GW_PLAIN, 1,
                      gw_phrasef("(%.0f%% with others')", gw_stat_mean(all)).text);

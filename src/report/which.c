@@ -73,7 +73,7 @@ static void put_holders(const gw_diagnosis *diagnosis, size_t position, char *li
         const gw_process *process = &timeline->processes[i];
         for (const gw_process_use *use = process->uses; use < process->uses + process->use_count;
              use++) {
-            if (use->gpu != position || use->is_display)
+            if (use->gpu != position || use->is_service)
                 continue;
             if (process->owner != GW_OWNER_JOB)
                 others++;

@@ -153,6 +153,15 @@ static bool any_busy_since(const gw_pollers *pollers, double since_s)
     return false;
 }
 
+void gw_pollers_await_stragglers(gw_pollers *pollers)
+{
+    double deadline_s = gw_now_s() + GW_BLOCKED_AFTER_S;
+    pthread_mutex_lock(&pollers->lock);
+    while (any_busy_since(pollers, 0) && await(pollers, deadline_s))
+        ;
+    pthread_mutex_unlock(&pollers->lock);
+}
+
 void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s)
 {
     double now_s = gw_now_s();

@@ -13,6 +13,9 @@ gw_pollers *gw_pollers_start(void);
 /* Waits until the driver has failed or named its GPUs. False at the deadline. */
 bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s);
 
+/* Waits until every GPU has answered or counts as blocked. */
+void gw_pollers_await_stragglers(gw_pollers *pollers);
+
 /* Asks every GPU for a reading, and waits for them until the deadline at most. */
 void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s);
 

@@ -199,6 +199,7 @@ static void sample_until_end(sampler *self)
 static void sample_once(sampler *self)
 {
     gw_pollers_await_start(self->pollers, gw_now_s() + GW_ONCE_DRIVER_WAIT_S);
+    gw_pollers_await_stragglers(self->pollers);
     tick(self, false, GW_BLOCKED_AFTER_S + READ_WAIT_S);
     learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }

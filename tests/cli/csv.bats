@@ -154,3 +154,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$GPUWHY" explain
     grep -q '▁' wide
     grep -qF 'Tesla?[2J T4 é' wide
 }
+
+@test "two holes in a row are still holes" {
+    sed '/^2026.03.05 00:00:00/s|03/05|03/07|; /^2026.03.05/s|03/05|03/09|' clean.csv | "$GPUWHY" explain - --json >report.json
+    holds report.json '([.account[].gpu_s] | add) - 120 | fabs < 0.1'
+}
+
+@test "GPUs in turn are told apart even if their rows are evenly spaced" {
+    awk 'BEGIN { print "timestamp, utilization.gpu [%], memory.used [MiB]"
+        for (i = 0; i < 200; i++) printf "2026/03/04 10:00:%06.3f, %d %%, %d MiB\n", i / 4, i % 4 ? 0 : 95, 9000 - i % 4 * 1000 }' |
+        "$GPUWHY" explain - --json >report.json
+    holds report.json '[.gpus[].util_mean] == [95, 0, 0, 0] and (.notes | any(test("--gpu-count")))'
+}
+
+@test "utilisation that mostly failed to read gives no all-clear" {
+    sed -E '30,$s/[0-9]+ %/[Unknown Error]/' clean.csv | "$GPUWHY" explain - --json >report.json
+    holds report.json '(.verdict | test("Cannot tell")) and any(.unchecked[]; .reason | test("failed with an error"))'
+}

@@ -49,3 +49,11 @@ check() {
 @test "colour is for terminals, and follows NO_COLOR" {
     check colour
 }
+
+@test "a job under timeout keeps the terminal" {
+    check timeout
+}
+
+@test "a job that suspends itself gives the shell its prompt" {
+    check suspends_itself
+}

@@ -195,6 +195,30 @@ def case_ctrl_z_own_group():
     ctrl_z(sys.executable, "-c", "import os, sys; os.setpgid(0, 0); os.execvp('sh', sys.argv[1:])")
 
 
+def case_timeout():
+    ctrl_z("timeout", "60")
+
+
+def case_suspends_itself():
+    with contextlib.closing(Shell()) as shell:
+        job = ["sh", "-c", "kill -TSTP $$; echo back$$"]
+        shell.type(shlex.join([GPUWHY, "run", "--", *job]) + "\n")
+        shell.expect("Stopped")
+        shell.type("fg\n")
+        shell.expect("gpuwhy:")
+        shell.type(shlex.join([GPUWHY, "run", "--", "env", "PS1=inner> ", "bash", "--norc", "-i"]))
+        shell.type("\necho $((6 * 7))\n")
+        shell.expect("42\r\n")
+        shell.type("suspend\n")
+        shell.expect("Stopped")
+        shell.type("fg\n")
+        shell.expect("inner> ")
+        shell.type('echo "<$PS1>"\n')
+        shell.expect("<inner> >")
+        shell.type("exit\n")
+        shell.expect("gpuwhy:")
+
+
 def case_colour():
     with contextlib.closing(Shell()) as shell:
         for prefix, coloured in ("", True), ("NO_COLOR=1 ", False), ("TERM=dumb ", False):

@@ -1,23 +1,8 @@
 #!/usr/bin/env bats
-# Whole jobs on simulated nodes. A verdict takes ten seconds, so they all run at once beforehand.
+# Whole jobs on simulated nodes.
 # shellcheck disable=SC2016
 
 load common
-
-# story NAME NODE COMMAND...
-story() {
-    local name=$1 where=$2
-    shift 2
-    [[ $where != '{'* ]] || where=$(node "$where")
-    {
-        status=0
-        LC_ALL=C.UTF-8 "$WITH_NODE" "$where" "$GPUWHY" run -o "$name.gpuwhy" --json="$name.json" \
-            -- "$@" >"$name.out" 2>"$name.txt" || status=$?
-        echo "$status" >"$name.status"
-    } 3>&- &
-    started+=($!)
-    sleep 0.1
-}
 
 setup_file() {
     cd "$BATS_FILE_TMPDIR" || return
@@ -109,7 +94,7 @@ setup() {
 @test "never-used says why" {
     findings cpu-only.json never-used:warning
     grep -q 'no CUDA library' cpu-only.txt
-    findings hidden.json never-used:warning
+    findings hidden.json "no-gpu-visible:error never-used:warning"
     grep -q 'CUDA_VISIBLE_DEVICES hides' hidden.txt
 }
 
@@ -134,7 +119,7 @@ setup() {
 
 @test "other people's work does not count as the job's" {
     findings neighbour.json never-used:warning
-    findings idle-beside-neighbour.json idle-holding-memory:warning
+    findings idle-beside-neighbour.json "idle-holding-memory:warning shared-gpu:info"
     holds neighbour.json '.gpus[0].util_mean > 80 and [.other_processes[].pid] == [1]'
 }
 
@@ -146,7 +131,7 @@ setup() {
 }
 
 @test "long process entries and garbage samples are read rightly" {
-    findings slipped-abi.json ""
+    findings slipped-abi.json shared-gpu:info
     holds slipped-abi.json '.processes[0].gpus[0] | .memory_used_max_mib > 10000 and .sm_mean <= 100'
 }
 
@@ -173,9 +158,7 @@ setup() {
 }
 
 @test "a recording gives the same report as the run" {
-    for recording in *.gpuwhy; do
-        "$GPUWHY" explain "$recording" --json | cmp - "${recording%.gpuwhy}.json"
-    done
+    replays_are_the_same
     LC_ALL=C.UTF-8 "$GPUWHY" explain stalls.gpuwhy | cmp - stalls.txt
 }
 

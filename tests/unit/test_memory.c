@@ -122,6 +122,50 @@ static void a_reservation_proves_no_shortage(void **state)
         "idle-holding-memory:warning");
 }
 
+/* Leaks a MiB a second, and takes b more for the share d of every c seconds. */
+static moment leaking_in_turns(const scene *s, size_t gpu, double at_s)
+{
+    (void)gpu;
+    return (moment){95, 2000 + round(s->a * at_s) + (fmod(at_s, s->c) < s->d * s->c ? s->b : 0), 0};
+}
+
+static void a_leak_shows_under_what_each_turn_gives_back(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 200; i++) {
+        double seconds = random_between(14, 600), rate = i % 2 ? 20000 / seconds : 0;
+        scene job = {leaking_in_turns,
+                     rate,
+                     random_between(1000, 12000),
+                     seconds / random_between(10, 30),
+                     random_between(0.1, 0.7),
+                     .seconds = seconds};
+        assert_string_equal(findings_of(play(job)), i % 2 ? "memory-growth:warning" : "");
+    }
+}
+
+static moment interrupted_leak(const scene *s, size_t gpu, double at_s)
+{
+    (void)gpu;
+    double memory_mib = 2000 + 20 * fmod(at_s, 1000);
+    if (s->a == 0) /* a spike */
+        return (moment){95, memory_mib + (at_s > 300 && at_s < 310 ? 15000 : 0), 0};
+    if (s->a == 1) /* brief releases */
+        return (moment){95, fmod(at_s, 300) < 298 ? memory_mib : 1000, 0};
+    if (s->a == 2) /* restarts */
+        return fmod(at_s, 1000) < 980 ? (moment){95, memory_mib, 0} : (moment){0};
+    return at_s < 700 ? (moment){95, memory_mib, 0} : (moment){0, 16000, 0};
+}
+
+static void a_leak_shows_through_spikes_releases_restarts_and_a_hang(void **state)
+{
+    (void)state;
+    for (int shape = 0; shape < 4; shape++) {
+        scene job = {interrupted_leak, shape, .seconds = shape == 2 ? 2900 : 990, .interval_s = 1};
+        assert_non_null(strstr(findings_of(play(job)), "memory-growth"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +176,8 @@ int main(void)
         cmocka_unit_test(a_leak_that_ends_in_failure_is_out_of_memory),
         cmocka_unit_test(only_a_failure_near_capacity_is_out_of_memory),
         cmocka_unit_test(a_reservation_proves_no_shortage),
+        cmocka_unit_test(a_leak_shows_under_what_each_turn_gives_back),
+        cmocka_unit_test(a_leak_shows_through_spikes_releases_restarts_and_a_hang),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,7 +183,7 @@ static void a_neighbours_work_is_not_the_jobs(void **state)
 {
     (void)state;
     assert_string_equal(findings_of(play((scene){beside_neighbour, 0, 90, 8000, .seconds = 12})),
-                        "idle-holding-memory:warning");
+                        "idle-holding-memory:warning shared-gpu:info");
     assert_string_equal(findings_of(play((scene){beside_neighbour, 0, 90, 0, .seconds = 12})),
                         "never-used:warning");
 }
@@ -192,10 +192,10 @@ static void a_shared_gpu_gets_cannot_tell(void **state)
 {
     (void)state;
     const gw_diagnosis *result = play((scene){beside_neighbour, 30, 70, 8000, .seconds = 12});
-    assert_string_equal(findings_of(result), "");
+    assert_string_equal(findings_of(result), "shared-gpu:warning");
     assert_true(is_unchecked(result, "low-utilization"));
     result = play((scene){beside_neighbour, 0, 70, 8000, .seconds = 12, .no_shares = true});
-    assert_string_equal(findings_of(result), "");
+    assert_string_equal(findings_of(result), "shared-gpu:warning");
     assert_true(is_unchecked(result, "idle-holding-memory"));
 }
 
@@ -236,6 +236,66 @@ static void reservations_name_their_switch(void **state)
     assert_null(strstr(play(small)->findings[0].fix, "TF_"));
 }
 
+static void two_periods_are_enough_for_stalls(void **state)
+{
+    (void)state;
+    const double cases[][3] = {{3, 3, 12}, {2.5, 2.5, 10}, {4, 4, 14}, {4, 2, 12}};
+    for (size_t i = 0; i < GW_COUNT(cases); i++) {
+        const gw_diagnosis *result =
+            play((scene){swinging, 50, cases[i][0], cases[i][1], .seconds = cases[i][2] - 0.1});
+        assert_string_equal(findings_of(result), "stalls:warning");
+        assert_float_equal(result->findings[0].period_s, cases[i][0] + cases[i][1], 0.4);
+    }
+}
+
+/* GPU 0 works at a%. The others flicker up to b% and hold c MiB. */
+static moment flickering(const scene *s, size_t gpu, double at_s)
+{
+    (void)at_s;
+    return gpu == 0 && s->a > 0 ? (moment){s->a, 39000, 0}
+                                : (moment){random_between(0, s->b), s->c, 0};
+}
+
+static void a_flicker_is_no_work(void **state)
+{
+    (void)state;
+    assert_string_equal(findings_of(play((scene){flickering, 0, 3, 39000, .seconds = 60})),
+                        "idle-holding-memory:warning");
+    assert_string_equal(
+        findings_of(play((scene){flickering, 95, 3, 39000, .seconds = 60, .gpus = 4})),
+        "unused-gpus:warning");
+    assert_null(strstr(findings_of(play((scene){flickering, 95, 12, 450, .seconds = 60, .gpus = 2,
+                                                .is_log = true})),
+                       "warning"));
+}
+
+static moment one_after_another(const scene *s, size_t gpu, double at_s)
+{
+    return (size_t)((at_s - 0.1) / s->a) == gpu ? (moment){95, 8000, 0} : (moment){0};
+}
+
+static void a_released_gpu_is_not_charged_to_the_job(void **state)
+{
+    (void)state;
+    assert_string_equal(findings_of(play((scene){one_after_another, 10, .seconds = 40, .gpus = 4})),
+                        "");
+}
+
+static moment late_beside_neighbour(const scene *s, size_t gpu, double at_s)
+{
+    (void)gpu;
+    return (moment){at_s > s->a ? 95 : 0, 8000, 0.1};
+}
+
+static void work_that_cannot_be_divided_is_not_zero(void **state)
+{
+    (void)state;
+    const gw_diagnosis *result =
+        play((scene){late_beside_neighbour, 11, .seconds = 20, .no_shares = true});
+    assert_true(is_unchecked(result, "idle-holding-memory"));
+    assert_null(strstr(result->verdict, "worked for"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +315,10 @@ int main(void)
         cmocka_unit_test(work_handed_to_a_daemon_is_not_never_used),
         cmocka_unit_test(a_cpu_only_pytorch_is_named),
         cmocka_unit_test(reservations_name_their_switch),
+        cmocka_unit_test(two_periods_are_enough_for_stalls),
+        cmocka_unit_test(a_flicker_is_no_work),
+        cmocka_unit_test(a_released_gpu_is_not_charged_to_the_job),
+        cmocka_unit_test(work_that_cannot_be_divided_is_not_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
