@@ -12,7 +12,6 @@ typedef struct {
     gw_output output;
     gw_snapshot_options snapshot;
     bool export;
-    char **names;
 } settings;
 
 static int parse(int argc, char **argv, settings *chosen)
@@ -50,7 +49,7 @@ static int parse(int argc, char **argv, settings *chosen)
         return gw_complain("--export prints one line for a shell, so it does not go with --json.");
     if (chosen->snapshot.ad_path && !gw_output_spares(&chosen->output, chosen->snapshot.ad_path))
         return GW_EXIT_USAGE;
-    chosen->names = argv + optind;
+
     return GW_GO_ON;
 }
 
@@ -107,7 +106,7 @@ static int export(const gw_diagnosis *diagnosis, gw_positions chosen, const gw_o
     return gw_output_fails(output, diagnosis) ? GW_EXIT_FINDING : GW_EXIT_DONE;
 }
 
-static int answer(const gw_diagnosis *diagnosis, settings *chosen)
+static int answer(const gw_diagnosis *diagnosis, const settings *chosen, char **names)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     bool no_driver = timeline->driver.state != GW_DRIVER_OK && !timeline->gpu_count;
@@ -116,12 +115,13 @@ static int answer(const gw_diagnosis *diagnosis, settings *chosen)
         gw_complain("there is no usable driver; `gpuwhy which` says why.");
         return GW_EXIT_NO_DRIVER;
     }
-    if (!no_driver && !look_up(diagnosis, chosen->names, &found))
+    if (!no_driver && !look_up(diagnosis, names, &found))
         return GW_EXIT_USAGE;
     if (chosen->export)
         return export(diagnosis, found, &chosen->output);
-    chosen->output.only = found.count ? &found : NULL;
-    int status = gw_output_report(&chosen->output, diagnosis, stdout);
+    gw_output output = chosen->output;
+    output.only = found.count ? &found : NULL;
+    int status = gw_output_report(&output, diagnosis, stdout);
     return no_driver ? GW_EXIT_NO_DRIVER : status;
 }
 
@@ -135,7 +135,7 @@ static int which_main(int argc, char **argv)
     gw_timeline *timeline = gw_timeline_new();
     gw_diagnosis *diagnosis =
         timeline && gw_snapshot(&chosen.snapshot, timeline, &error) ? gw_diagnose(timeline) : NULL;
-    status = diagnosis ? answer(diagnosis, &chosen) : gw_complain("%s.", error.text);
+    status = diagnosis ? answer(diagnosis, &chosen, argv + optind) : gw_complain("%s.", error.text);
     free(diagnosis);
     gw_timeline_free(timeline);
     return status;

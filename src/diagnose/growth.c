@@ -69,7 +69,7 @@ static void trace_floor(course *memory)
     while (memory->count > 1 && memory->low_mib[memory->count - 1] < 0.6 * mean_mib)
         memory->count--;
     /* Nor is what the last turn took and would have given back. */
-    for (int i = memory->count - 1; i > (1 - END_SHARE) * memory->count; i--) {
+    for (int i = memory->count - 1; i > 0 && i > (1 - END_SHARE) * memory->count; i--) {
         if (is_release(memory, i)) {
             memory->count = i + 1;
             break;

@@ -16,11 +16,11 @@ static const struct {
     const char *scheduler;
     const char *variable;  /* its presence shows the scheduler */
     const char *also;      /* another that must be set, where the first is too common a name */
-    bool is_id;            /* and its value is the job's id */
     const char *cgroup;    /* a part of the cgroup's path that shows it */
     const char *before_id; /* what precedes the id there */
     const char *id_letters;
     int longest_id;
+    bool is_id; /* the variable's value is the job's id */
 } SIGNS[] = {
     {"HTCondor", .variable = "_CONDOR_JOB_AD"},
     {"HTCondor", .variable = "_CONDOR_MACHINE_AD"},

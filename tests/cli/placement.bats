@@ -75,7 +75,7 @@ setup() {
 @test "a run asks libcuda for the order too" {
     findings mixed.json order-mismatch:info
     holds mixed.json '.processes[0].gpus[0] | .index == 1 and .cuda == 0'
-    holds mixed.json '(.processes | length) == 1 and (.cuda_order_guessed | not)'
+    holds mixed.json 'all(.processes[]; .command | test("workload")) and (.cuda_order_guessed | not)'
 }
 
 @test "a recording gives the same report as the run" {

@@ -55,8 +55,8 @@ load common
 }
 
 @test "bare --json goes to stderr, and an unwritable report keeps the status" {
-    on_a100 --json -- echo out >out 2>report.json
-    [ "$(cat out)" = out ]
+    on_a100 --json -- echo hello >out 2>report.json
+    [ "$(cat out)" = hello ]
     holds report.json '.schema == 1 and .exit_status == 0'
     run -0 on_a100 --json=no/such/folder.json -- true
     [[ $output == *"cannot write no/such/folder.json"* ]]

@@ -43,7 +43,7 @@ subprocess.run(sys.argv[1:])' "$WORKLOAD" idle-holding
     story blocked '{"gpus": [{"faults": [{"call": "nvmlDeviceGetUtil*", "action": "block"}]}, {}]}' \
         "$WORKLOAD" healthy --device 1
     story crash '{"gpus": [{"faults": [{"call": "nvmlDeviceGetUtil*", "action": "crash", "after_s": 4}]}]}' \
-        "$WORKLOAD" healthy
+        ASAN_OPTIONS=handle_segv=0 "$WORKLOAD" healthy
     story silent '{"faults": [{"call": "nvmlInit*", "action": "block"}], "gpus": [{}]}' sleep 11
     wait "${started[@]}"
 }
