@@ -8,7 +8,7 @@ PREBUILT ?= $(if $(shell command -v micromamba || command -v mamba || command -v
 
 # Several targets share build/, and the tests measure time.
 .NOTPARALLEL:
-.PHONY: all deps demo test test-sanitize portable lint check-abi check-gpu gpu-kit bench clean help
+.PHONY: all deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench clean help
 
 all: ## build build/gpuwhy, the simulated driver and the workloads
 	@scripts/deps build
@@ -27,6 +27,10 @@ test: deps ## run the tests
 test-sanitize: deps ## run the tests under ASan and UBSan, in build-sanitize/
 	@scripts/build build-sanitize -DGPUWHY_TESTS=ON -DGPUWHY_SANITIZE=ON
 	@scripts/test build-sanitize
+
+test-schedulers: all deps ## test against a real Slurm (as root) and HTCondor's GPU discovery
+	@[ "$$(id -u)" -ne 0 ] || scripts/deps slurm
+	@htcondor=$$(scripts/conda-env htcondor) && tests/schedulers/check build "$$htcondor"
 
 portable: ## build build/portable/gpuwhy, which needs only glibc 2.28
 	@scripts/deps build portable
@@ -49,15 +53,17 @@ check-gpu: $(if $(PREBUILT),,portable) ## check on a real GPU, or rehearse on a 
 
 gpu-kit: portable ## pack that check as build/gpuwhy-gpu-kit.tar.gz, to copy to a GPU machine
 	tar -czf build/gpuwhy-gpu-kit.tar.gz --exclude __pycache__ --transform 's,^,gpuwhy-gpu-kit/,S' \
-		build/portable tests/gpu
+		build/portable tests/gpu tests/sim/enumerate.py
 
-bench: all ## measure `gpuwhy explain` on a CSV log of 3 million rows
+bench: all ## measure `gpuwhy explain` on a CSV log of 3 million rows, and `gpuwhy which`
 	@scripts/deps bench
 	@bench/explain-csv build/gpuwhy
+	@tools=$$(scripts/conda-env checks) && \
+		build/sim/with-node h100x8 "$$tools/bin/python" scripts/bench-which.py build/gpuwhy
 
 clean: ## remove what was built; the tools in .tools/ stay
 	rm -rf build build-sanitize build-lint
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1 /p' Makefile | \
-		while read -r target text; do printf '  make %-14s %s\n' "$$target" "$$text"; done
+		while read -r target text; do printf '  make %-16s %s\n' "$$target" "$$text"; done
