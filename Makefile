@@ -59,7 +59,7 @@ bench: all ## measure `gpuwhy explain` on a CSV log of 3 million rows, and `gpuw
 	@scripts/deps bench
 	@bench/explain-csv build/gpuwhy
 	@tools=$$(scripts/conda-env checks) && \
-		build/sim/with-node h100x8 "$$tools/bin/python" scripts/bench-which.py build/gpuwhy
+		build/sim/with-node h100x8 "$$tools/bin/python" bench/which.py build/gpuwhy
 
 clean: ## remove what was built; the tools in .tools/ stay
 	rm -rf build build-sanitize build-lint

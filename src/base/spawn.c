@@ -80,7 +80,7 @@ void gw_helper_abandon(gw_helper *helper)
     kill(helper->pid, SIGKILL);
     double deadline_s = gw_now_s() + REAP_WAIT_S;
     while (waitpid(helper->pid, NULL, WNOHANG) == 0 && gw_now_s() < deadline_s)
-        usleep(200);
+        usleep(50);
     helper->pid = 0;
 }
 

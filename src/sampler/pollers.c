@@ -29,7 +29,7 @@ struct gw_pollers {
     pthread_cond_t answered;
     gw_nvml nvml;
     gw_driver driver;
-    bool opened, driver_announced, placed;
+    bool once, opened, driver_announced, placed;
     poller *items;
     size_t count, discovered_count, position_count;
     double first_discovery_s;
@@ -60,9 +60,9 @@ static void *poll_gpu(void *argument)
     self->discovered = true;
     if (!pollers->discovered_count++)
         pollers->first_discovery_s = gw_now_s();
-    for (;;) {
-        self->busy = false;
-        pthread_cond_signal(&pollers->answered);
+    self->busy = self->thorough = pollers->once;
+    pthread_cond_signal(&pollers->answered);
+    do {
         while (!self->busy)
             pthread_cond_wait(&self->asked, &pollers->lock);
         bool thorough = self->thorough;
@@ -71,7 +71,10 @@ static void *poll_gpu(void *argument)
             gw_nvml_read(&pollers->nvml, &gpus[i], thorough);
         pthread_mutex_lock(&pollers->lock);
         self->fresh = true;
-    }
+        self->busy = false;
+        pthread_cond_signal(&pollers->answered);
+    } while (!pollers->once);
+    pthread_mutex_unlock(&pollers->lock);
     return NULL;
 }
 
@@ -96,11 +99,12 @@ static void *open_driver(void *argument)
     return NULL;
 }
 
-gw_pollers *gw_pollers_start(void)
+gw_pollers *gw_pollers_start(bool once)
 {
     gw_pollers *pollers = calloc(1, sizeof *pollers);
     if (!pollers)
         return NULL;
+    pollers->once = once;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

@@ -8,6 +8,7 @@
 #include "store/notes.h"
 #include "store/stream.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -200,7 +201,7 @@ static void sample_once(sampler *self)
 {
     gw_pollers_await_start(self->pollers, gw_now_s() + GW_ONCE_DRIVER_WAIT_S);
     gw_pollers_await_stragglers(self->pollers);
-    tick(self, false, GW_BLOCKED_AFTER_S + READ_WAIT_S);
+    tick(self, false, 0);
     learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }
 
@@ -233,7 +234,9 @@ int gw_sampler_main(int argc, char **argv)
         gw_pids_add(&self.tree.strangers, (int)strtol(argv[i], NULL, 10));
 
     allow_crashes();
-    self.pollers = gw_pollers_start();
+    /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */
+    mallopt(M_ARENA_MAX, 1);
+    self.pollers = gw_pollers_start(once);
     bool started = self.pollers && (once || recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
                                                  MSG_WAITALL) == sizeof self.start_s);
     if (started)

@@ -216,7 +216,7 @@ void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_c
     gw_pids_add(&numbers, ask_cuda);
     gw_pids_add(&numbers, getpid());
     start_sampler(&watch, helper_program, numbers);
-    pump_to_end(&watch, watch.start_s + GW_ONCE_DRIVER_WAIT_S + 2 * GW_BLOCKED_AFTER_S +
+    pump_to_end(&watch, watch.start_s + GW_ONCE_DRIVER_WAIT_S + GW_BLOCKED_AFTER_S +
                             GW_ONCE_CUDA_WAIT_S + SAMPLER_END_WAIT_S);
     /* A sampler that closed its socket without a word has crashed, or given up on the driver. */
     int status;

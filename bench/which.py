@@ -1,6 +1,6 @@
 """Measures the wall time of `gpuwhy which` against a minimal nvidia-ml-py script.
 
-Usage: with-node NODE PYTHON bench-which.py GPUWHY
+Usage: with-node NODE PYTHON which.py GPUWHY
 """
 
 import json
