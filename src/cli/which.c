@@ -69,7 +69,7 @@ static bool look_up(const gw_diagnosis *diagnosis, char **names, gw_positions *f
         for (const char *name; (name = strsep(&rest, ","));) {
             gw_error error;
             int position = gw_lookup(&naming, name, &error);
-            if (position == GW_NO_GPU) {
+            if (position < 0) {
                 gw_complain("%s.", error.text);
                 return false;
             }

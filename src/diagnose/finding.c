@@ -151,6 +151,21 @@ bool gw_is_explained(const gw_diagnosis *diagnosis, size_t position)
     return false;
 }
 
+void gw_involve_idle(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    bool booked = finding->explains[position] || gw_is_explained(diagnosis, position);
+    gw_involve(diagnosis, finding, position, GW_WARNING,
+               booked ? 0 : gw_unused_s(diagnosis, position));
+    finding->explains[position] = true;
+}
+
+gw_phrase gw_in_cuda_terms(const gw_diagnosis *diagnosis, const gw_cuda_view *view, size_t position)
+{
+    gw_phrase label = gw_gpu_label(diagnosis->timeline, position);
+    gw_ordinal ordinal = view->ordinals[position];
+    return ordinal.known ? gw_phrasef("%s (cuda:%d)", label.text, ordinal.value) : label;
+}
+
 double gw_capacity_mib(const gw_use *use)
 {
     const gw_stat *total = &use->gpu->stats[GW_MEMORY_TOTAL_MIB];

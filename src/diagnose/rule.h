@@ -42,6 +42,16 @@ bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position);
 /* The time lost on a GPU that the job held or was given without working on it; else 0. */
 double gw_unused_s(const gw_diagnosis *diagnosis, size_t position);
 
+/* Adds such a GPU to a finding that explains it. Its time is booked to the first that does. */
+void gw_involve_idle(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position);
+
+/* "GPU 2 (cuda:0)" */
+gw_phrase gw_in_cuda_terms(const gw_diagnosis *diagnosis, const gw_cuda_view *view,
+                           size_t position);
+
+/* The part of wrong-gpu that holds the job against the GPUs that the user named. */
+gw_rule gw_check_expectation;
+
 /* Has a finding about placement already said why this GPU stood idle? */
 bool gw_is_explained(const gw_diagnosis *diagnosis, size_t position);
 

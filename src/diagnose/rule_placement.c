@@ -1,8 +1,6 @@
 /* Which processes ended up on which GPUs. */
 #include "diagnose/rule.h"
 
-#include "identity/lookup.h"
-
 #include <string.h>
 
 /* A bare context takes 100 to 600 MiB, and over 1,000 with PyTorch before CUDA 11.7. */
@@ -60,77 +58,18 @@ static bool is_bare(const gw_diagnosis *diagnosis, const gw_process_use *use,
            (diagnosis->timeline->snapshot || diagnosis->uses[home->gpu].works);
 }
 
-/* An idle GPU's time is booked to the first finding that explains it. */
-static void involve_idle(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
-{
-    bool booked = finding->explains[position] || gw_is_explained(diagnosis, position);
-    gw_involve(diagnosis, finding, position, GW_WARNING,
-               booked ? 0 : gw_unused_s(diagnosis, position));
-    finding->explains[position] = true;
-}
-
-static gw_phrase in_cuda_terms(const gw_diagnosis *diagnosis, const gw_cuda_view *view,
-                               size_t position)
-{
-    gw_phrase label = gw_gpu_label(diagnosis->timeline, position);
-    gw_ordinal ordinal = view->ordinals[position];
-    return ordinal.known ? gw_phrasef("%s (cuda:%d)", label.text, ordinal.value) : label;
-}
-
-static void find_expected(const gw_diagnosis *diagnosis, bool *expected, gw_finding *finding)
+/* The reason, if the job has several of something and the driver names none of its processes. */
+static const char *why_unplaced(const gw_diagnosis *diagnosis, bool several_gpus)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    gw_naming naming = {timeline, &diagnosis->view, &diagnosis->allocation, true};
-    char names[sizeof timeline->expected], *rest = names;
-    GW_COPY(names, timeline->expected);
-
-    for (const char *name; (name = strsep(&rest, ","));) {
-        gw_error error;
-        int position = gw_lookup(&naming, name, &error);
-
-        if (position == GW_NO_GPU)
-            gw_evidence(finding, "--expect: %s.", error.text);
-        for (size_t i = 0; position != GW_NO_GPU && i < timeline->gpu_count; i++)
-            expected[i] |=
-                (int)i == position || (gw_is_instance(&timeline->gpus[i]->names) &&
-                                       strcmp(timeline->gpus[i]->names.parent_uuid,
-                                              timeline->gpus[position]->names.uuid) == 0);
-        if (position != GW_NO_GPU)
-            gw_evidence(finding, "%s is %s.", name,
-                        in_cuda_terms(diagnosis, &diagnosis->view, (size_t)position).text);
-    }
-}
-
-static const char *against_expectation(const gw_diagnosis *diagnosis, gw_finding *finding)
-{
-    const gw_timeline *timeline = diagnosis->timeline;
-    bool expected[GW_MAX_GPUS] = {0}, any_works = false, any_held = false, holds_expected = false;
-    find_expected(diagnosis, expected, finding);
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        any_works |= diagnosis->uses[i].works;
-        any_held |= gw_is_ours(&diagnosis->uses[i]);
-        holds_expected |= expected[i] && gw_is_ours(&diagnosis->uses[i]);
-    }
-    if (!any_held)
-        return "the job was seen on no GPU";
-    bool wrong = false;
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        const gw_use *use = &diagnosis->uses[i];
-        if (expected[i] || !(any_works ? use->works : gw_is_ours(use) && !holds_expected))
-            continue;
-        wrong = true;
-        gw_involve(diagnosis, finding, i, GW_WARNING, 0);
-        gw_evidence(finding, "The job %s %s.", any_works ? "worked on" : "held",
-                    in_cuda_terms(diagnosis, &diagnosis->view, i).text);
-    }
-    if (!wrong)
-        return NULL;
-    gw_summarise(finding, "the job ran on %s, but was expected on %s",
-                 gw_subject(diagnosis, finding).text, timeline->expected);
-    for (size_t i = 0; any_works && i < timeline->gpu_count; i++)
-        if (expected[i] && gw_unused_s(diagnosis, i) > 0)
-            involve_idle(diagnosis, finding, i);
-    return NULL;
+    size_t gpus = 0, ranks = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        gpus += diagnosis->uses[i].claim == GW_PROBABLY_THE_JOBS;
+    for (size_t i = 0; i < timeline->process_count; i++)
+        ranks += (timeline->processes[i].traits & GW_TRAIT_LIBCUDA) != 0;
+    return (several_gpus ? gpus > 1 : gpus && ranks > 1)
+               ? "the driver does not say which process is on which GPU"
+               : NULL;
 }
 
 static void suspect_wrong_gpu(const gw_diagnosis *diagnosis, gw_finding *finding)
@@ -153,10 +92,10 @@ static void suspect_wrong_gpu(const gw_diagnosis *diagnosis, gw_finding *finding
         !is_bare(diagnosis, other, home))
         return;
     gw_involve(diagnosis, finding, home->gpu, GW_WARNING, 0);
-    involve_idle(diagnosis, finding, other->gpu);
+    gw_involve_idle(diagnosis, finding, other->gpu);
     gw_summarise(finding, "the program may have asked for %s, but its work is on %s",
-                 in_cuda_terms(diagnosis, &view, other->gpu).text,
-                 in_cuda_terms(diagnosis, &view, home->gpu).text);
+                 gw_in_cuda_terms(diagnosis, &view, other->gpu).text,
+                 gw_in_cuda_terms(diagnosis, &view, home->gpu).text);
     gw_evidence(finding,
                 "PID %d keeps an idle context of %s on the first, and uses the default device.",
                 lone->pid, gw_mib(other->memory_mib.max).text);
@@ -169,10 +108,10 @@ const char *gw_rule_wrong_gpu(const gw_diagnosis *diagnosis, gw_finding *finding
                           "(torch.cuda.set_device, cudaSetDevice), or show the job only that GPU: "
                           "`gpuwhy which --export NAME` prints the line.");
     if (diagnosis->timeline->expected[0])
-        return against_expectation(diagnosis, finding);
+        return gw_check_expectation(diagnosis, finding);
     if (!diagnosis->too_short || diagnosis->timeline->snapshot)
         suspect_wrong_gpu(diagnosis, finding);
-    return NULL;
+    return why_unplaced(diagnosis, true);
 }
 
 const char *gw_rule_stray_context(const gw_diagnosis *diagnosis, gw_finding *finding)
@@ -194,7 +133,7 @@ const char *gw_rule_stray_context(const gw_diagnosis *diagnosis, gw_finding *fin
             if (!is_bare(diagnosis, use, home) || gw_is_explained(diagnosis, use->gpu) ||
                 !(is_default || diagnosis->uses[use->gpu].works))
                 continue;
-            involve_idle(diagnosis, finding, use->gpu);
+            gw_involve_idle(diagnosis, finding, use->gpu);
             gw_evidence(finding, "PID %d works on %s, and keeps %s idle on %s.", process->pid,
                         gw_gpu_label(timeline, home->gpu).text, gw_mib(use->memory_mib.max).text,
                         gw_gpu_label(timeline, use->gpu).text);
@@ -204,7 +143,7 @@ const char *gw_rule_stray_context(const gw_diagnosis *diagnosis, gw_finding *fin
         }
     }
     if (!count)
-        return NULL;
+        return why_unplaced(diagnosis, true);
     memcpy(finding->pids, pids, count * sizeof pids[0]);
     finding->pid_count = count;
     gw_summarise(finding, "%zu process%s left idle contexts on %s, which take %s", count,
@@ -234,6 +173,16 @@ static bool is_spare(const gw_diagnosis *diagnosis, size_t position)
     return true;
 }
 
+/* A launcher or a loader can keep a bare context beside the one process that works. */
+static bool is_bystander(const gw_diagnosis *diagnosis, const gw_process_use *use)
+{
+    const gw_stat *all = &diagnosis->uses[use->gpu].activity->memory;
+    if (sm_pct(use) > IDLE_SM_PCT || use->memory_mib.max > BARE_CONTEXT_MIB)
+        return false;
+    return (use->sm_pct.count && !diagnosis->timeline->snapshot) ||
+           all->max - use->memory_mib.max > 8 * use->memory_mib.max;
+}
+
 /* The job's processes that were at home on a GPU at one time: the middle of the longest's stay. */
 static size_t ranks_on(const gw_diagnosis *diagnosis, size_t position)
 {
@@ -244,7 +193,8 @@ static size_t ranks_on(const gw_diagnosis *diagnosis, size_t position)
         for (size_t i = 0; i < timeline->process_count; i++) {
             const gw_process *process = &timeline->processes[i];
             const gw_process_use *home = is_rank(process) ? home_of(diagnosis, process) : NULL;
-            if (!home || home->gpu != position || !lasts(timeline, home))
+            if (!home || home->gpu != position || !lasts(timeline, home) ||
+                is_bystander(diagnosis, home))
                 continue;
             double middle_s = (longest.from_s + longest.to_s) / 2;
             if (pass == 0 && home->to_s - home->from_s > longest.to_s - longest.from_s)
@@ -272,7 +222,7 @@ const char *gw_rule_ranks_share_gpu(const gw_diagnosis *diagnosis, gw_finding *f
                     gw_gpu_label(timeline, i).text);
     }
     if (!ranks)
-        return NULL;
+        return spares ? why_unplaced(diagnosis, false) : NULL;
     gw_summarise(finding, "%zu ranks share %s, while %s had none", ranks,
                  gw_subject(diagnosis, finding).text, gw_subject(diagnosis, &spare).text);
     for (size_t i = 0; i < timeline->gpu_count; i++) {

@@ -27,6 +27,18 @@ static bool may_hold_unseen(const gw_diagnosis *diagnosis)
     return false;
 }
 
+static bool under_scheduler(const gw_diagnosis *diagnosis)
+{
+    const char *scheduler = diagnosis->allocation.scheduler;
+    return scheduler && strcmp(scheduler, "container") != 0;
+}
+
+static bool uses_cuda(const gw_process *process)
+{
+    return process->owner == GW_OWNER_JOB && process->env &&
+           (process->use_count || process->traits & GW_TRAIT_LIBCUDA);
+}
+
 static bool knows_node(const gw_diagnosis *diagnosis)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -56,14 +68,15 @@ const char *gw_rule_no_gpu_visible(const gw_diagnosis *diagnosis, gw_finding *fi
     } else {
         gw_evidence(finding, "CUDA_VISIBLE_DEVICES=\"%.200s\" leaves none of the %d that %s here.",
                     list, open, open == 1 ? "is" : "are");
-        if (!means_none(list) || !diagnosis->allocation.scheduler || diagnosis->allocation.count)
+        if (!means_none(list) || !under_scheduler(diagnosis) || diagnosis->allocation.count)
             GW_COPY(finding->fix, "Correct or unset CUDA_VISIBLE_DEVICES. Under a scheduler, leave "
                                   "it as the scheduler set it.");
     }
     return NULL;
 }
 
-static void explain_entry(const gw_diagnosis *diagnosis, gw_finding *finding)
+static void explain_entry(const gw_diagnosis *diagnosis, const gw_cuda_view *view,
+                          gw_finding *finding)
 {
     static const char *const faults[] = {
         [GW_LIST_TRAILING_TEXT] =
@@ -75,7 +88,6 @@ static void explain_entry(const gw_diagnosis *diagnosis, gw_finding *finding)
         [GW_LIST_MIXED_KINDS] = "mixes numbers and UUIDs",
         [GW_LIST_REPEATED] = "names a GPU for the second time",
     };
-    const gw_cuda_view *view = &diagnosis->view;
     int open = gw_device_order(diagnosis->timeline, NULL).count;
     gw_summarise(finding, "entry %d of CUDA_VISIBLE_DEVICES, \"%s\", %s", view->entry_number,
                  view->entry.text, faults[view->fault]);
@@ -90,14 +102,39 @@ static void explain_entry(const gw_diagnosis *diagnosis, gw_finding *finding)
                     open, gw_plural(open));
 }
 
+/* The job's list if it is at fault, else the first such of a process that uses CUDA, else NULL. */
+static const char *find_bad_list(const gw_diagnosis *diagnosis, gw_cuda_view *view,
+                                 gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    *view = diagnosis->view;
+    if (view->fault && !means_none(list_of(diagnosis)))
+        return list_of(diagnosis);
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        const char *list = gw_env(process->env, "CUDA_VISIBLE_DEVICES");
+        if (!uses_cuda(process) || !list || means_none(list))
+            continue;
+        gw_process_view(timeline, process, view);
+        if (view->fault) {
+            finding->pids[finding->pid_count++] = process->pid;
+            gw_evidence(finding, "This is the list of PID %d (%s).", process->pid, process->name);
+            return list;
+        }
+    }
+    return NULL;
+}
+
 const char *gw_rule_bad_visible_devices(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
-    const gw_cuda_view *view = &diagnosis->view;
-    const char *list = list_of(diagnosis);
-    if (!knows_node(diagnosis) || !view->fault || means_none(list) || may_hold_unseen(diagnosis) ||
+    if (!knows_node(diagnosis) || may_hold_unseen(diagnosis) ||
         !gw_device_order(diagnosis->timeline, NULL).count)
         return NULL;
-    finding->severity = view->count ? GW_WARNING : GW_ERROR;
+    gw_cuda_view at_fault, *view = &at_fault;
+    const char *list = find_bad_list(diagnosis, view, finding);
+    if (!list)
+        return NULL;
+    finding->severity = diagnosis->view.count ? GW_WARNING : GW_ERROR;
     GW_COPY(finding->fix, "List each GPU once, by number or by UUID, with commas between. "
                           "`gpuwhy which --export NAME...` prints a line that cannot be misread.");
     if (view->fault == GW_LIST_EXTRA_MIG) {
@@ -107,7 +144,7 @@ const char *gw_rule_bad_visible_devices(const gw_diagnosis *diagnosis, gw_findin
                      diagnosis->timeline->driver.version);
         GW_COPY(finding->fix, "Run one process for each instance, or use driver 570 or later.");
     } else {
-        explain_entry(diagnosis, finding);
+        explain_entry(diagnosis, view, finding);
     }
     gw_evidence(finding, "With CUDA_VISIBLE_DEVICES=\"%.200s\", CUDA sees %d GPU%s.", list,
                 view->count, gw_plural(view->count));
@@ -159,12 +196,29 @@ static void advise_on_allocation(const gw_diagnosis *diagnosis, gw_finding *find
     const char *knob = strcmp(scheduler, "Slurm") == 0      ? "ConstrainDevices=yes in cgroup.conf"
                        : strcmp(scheduler, "HTCondor") == 0 ? "STARTER_HIDE_GPU_DEVICES = true"
                                                             : "a container that is not privileged";
-    if (diagnosis->view.asked || diagnosis->view.guessed)
+    if (diagnosis->view.asked || (diagnosis->view.guessed && !diagnosis->view.overruled))
         GW_COPY(finding->fix, "Set CUDA_DEVICE_ORDER=PCI_BUS_ID. ");
     GW_APPENDF(finding->fix,
                "Do not set or unset CUDA_VISIBLE_DEVICES in the job. If it does not, tell the "
                "administrator that the node lets jobs reach each other's GPUs; %s prevents that.",
                knob);
+}
+
+/* What the job, or any process of it that uses CUDA, can see. Returns how many. */
+static int find_reach(const gw_diagnosis *diagnosis, bool *reach)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    int count = 0;
+    for (size_t p = 0; p <= timeline->process_count; p++) {
+        gw_cuda_view view = diagnosis->view;
+        if (p < timeline->process_count && uses_cuda(&timeline->processes[p]))
+            gw_process_view(timeline, &timeline->processes[p], &view);
+        for (size_t i = 0; i < timeline->gpu_count; i++) {
+            count += view.ordinals[i].known && !reach[i];
+            reach[i] |= view.ordinals[i].known;
+        }
+    }
+    return count;
 }
 
 const char *gw_rule_outside_allocation(const gw_diagnosis *diagnosis, gw_finding *finding)
@@ -173,18 +227,11 @@ const char *gw_rule_outside_allocation(const gw_diagnosis *diagnosis, gw_finding
     const gw_allocation *allocation = &diagnosis->allocation;
     if (!allocation->counted || !knows_node(diagnosis))
         return NULL;
-    int reached = 0, outside = 0, used = 0, tolerated = 0;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (diagnosis->view.ordinals[i].known) {
-            reached++;
-            tolerated += allocation->tolerated[i] && !gw_is_instance(&timeline->gpus[i]->names);
-        }
-    /* Two readings of the numbers must not excuse twice the GPUs. */
-    const bool *within =
-        tolerated > allocation->count ? allocation->allotted : allocation->tolerated;
+    bool reach[GW_MAX_GPUS] = {0};
+    int reached = find_reach(diagnosis, reach), outside = 0, used = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (!diagnosis->view.ordinals[i].known ||
-            (allocation->placed ? within[i] : reached <= allocation->count))
+        if (!reach[i] ||
+            (allocation->placed ? allocation->permitted[i] : reached <= allocation->count))
             continue;
         gw_involve(diagnosis, finding, i, GW_WARNING, 0);
         outside++;
@@ -201,9 +248,11 @@ const char *gw_rule_outside_allocation(const gw_diagnosis *diagnosis, gw_finding
     else
         GW_APPENDF(finding->summary, "can reach %d", reached);
     gw_evidence(finding, "The allocation is %s.", allocation->source);
-    if (list_of(diagnosis) && !diagnosis->view.overruled)
+    if (reached > diagnosis->view.count || diagnosis->view.overruled)
+        gw_evidence(finding, "A process of the job has changed CUDA_VISIBLE_DEVICES.");
+    else if (list_of(diagnosis))
         gw_evidence(finding, "CUDA_VISIBLE_DEVICES is \"%.200s\".", list_of(diagnosis));
-    else if (!diagnosis->view.overruled)
+    else
         gw_evidence(finding, "CUDA_VISIBLE_DEVICES is not set, so CUDA sees all %d.", reached);
     if (used && allocation->placed)
         gw_evidence(finding, "The job holds %d of the GPUs that are not its own.", used);

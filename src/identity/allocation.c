@@ -74,6 +74,32 @@ static const char *slurm_list(const json_t *env, const char **name)
     return gw_env(env, *name);
 }
 
+/* Slurm's numbers are positions in gres.conf, which can follow PCI order or minor numbers. The
+ * first is the rule, and the second is taken where only it fits what the job sees. */
+static bool place_slurm_gpus(const gw_timeline *timeline, const char *list, bool *allotted)
+{
+    bool by_minor[GW_MAX_GPUS] = {0}, index_fits = true, minor_fits = true;
+    for (gw_phrase word; next_word(&list, &word);) {
+        long number = strtol(word.text, NULL, 10);
+        if (!is_number(word.text) || number >= (long)timeline->gpu_count)
+            return false;
+        for (size_t i = 0; i < timeline->gpu_count; i++) {
+            const gw_gpu_names *names = &timeline->gpus[i]->names;
+            allotted[i] |= names->index.value == number;
+            by_minor[i] |= names->minor.known && names->minor.value == number;
+        }
+    }
+    gw_cuda_view view;
+    gw_job_view(timeline, &view);
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        index_fits &= !view.ordinals[i].known || allotted[i];
+        minor_fits &= !view.ordinals[i].known || by_minor[i];
+    }
+    if (minor_fits && !index_fits)
+        memcpy(allotted, by_minor, sizeof by_minor);
+    return true;
+}
+
 static void from_slurm(const gw_timeline *timeline, gw_allocation *allocation)
 {
     const json_t *env = timeline->env;
@@ -90,16 +116,8 @@ static void from_slurm(const gw_timeline *timeline, gw_allocation *allocation)
         give_all_units(timeline, allocation);
         return;
     }
-    allocation->placed = list && shows_whole_node(timeline);
-    for (gw_phrase word; allocation->placed && next_word(&list, &word);) {
-        long number = strtol(word.text, NULL, 10);
-        allocation->placed = is_number(word.text) && number < (long)timeline->gpu_count;
-        for (size_t i = 0; i < timeline->gpu_count; i++) {
-            const gw_gpu_names *names = &timeline->gpus[i]->names;
-            allocation->allotted[i] |= names->index.value == number;
-            allocation->tolerated[i] |= names->minor.known && names->minor.value == number;
-        }
-    }
+    allocation->placed = list && shows_whole_node(timeline) &&
+                         place_slurm_gpus(timeline, list, allocation->allotted);
 }
 
 static bool is_described(const gw_gpu_names *names, const char *id, const json_t *details)
@@ -115,12 +133,18 @@ static bool is_described(const gw_gpu_names *names, const char *id, const json_t
 
 /* Without an ad, CUDA<n> is an ordinal on the whole node. False if that cannot be known here. */
 static bool name_by_ordinal(const gw_timeline *timeline, gw_allocation *allocation, const char *id,
-                            int rank)
+                            const char *list)
 {
     gw_positions order = gw_device_order(timeline, timeline->env);
     bool only_ours = order.count == allocation->count;
-    long at = only_ours ? rank : strtol(id + strlen("CUDA"), NULL, 10);
-    if (at < 0 || at >= order.count || (!only_ours && !shows_whole_node(timeline)))
+    long number = strtol(id + strlen("CUDA"), NULL, 10), rank = 0;
+    for (gw_phrase other; next_word(&list, &other);)
+        rank += gw_starts_with(other.text, "CUDA") &&
+                strtol(other.text + strlen("CUDA"), NULL, 10) < number;
+    long at = only_ours ? rank : number;
+    /* A glide-in numbers only what the outer scheduler gave it. */
+    bool whole_node = shows_whole_node(timeline) && !gw_env(timeline->env, "SLURM_JOB_ID");
+    if (at < 0 || at >= order.count || (!only_ours && !whole_node))
         return false;
     GW_COPY(allocation->names[order.at[at]], id);
     allocation->allotted[order.at[at]] = true;
@@ -128,11 +152,11 @@ static bool name_by_ordinal(const gw_timeline *timeline, gw_allocation *allocati
 }
 
 static bool place_condor_gpu(const gw_timeline *timeline, gw_allocation *allocation, const char *id,
-                             int rank)
+                             const char *list)
 {
     const json_t *details = json_object_get(json_object_get(timeline->site, "devices"), id);
     if (gw_starts_with(id, "CUDA") && !gw_env(details, "uuid") && !gw_env(details, "pci_bus_id"))
-        return name_by_ordinal(timeline, allocation, id, rank);
+        return name_by_ordinal(timeline, allocation, id, list);
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         if (is_described(&timeline->gpus[i]->names, id, details)) {
             GW_COPY(allocation->names[i], id);
@@ -164,8 +188,8 @@ static void from_condor(const gw_timeline *timeline, gw_allocation *allocation)
     give_count(allocation, name, list, none ? 0 : word_count(list));
     allocation->placed = true;
     gw_phrase word;
-    for (int rank = 0; !none && next_word(&list, &word); rank++)
-        allocation->placed &= place_condor_gpu(timeline, allocation, word.text, rank);
+    for (const char *rest = list; !none && next_word(&rest, &word);)
+        allocation->placed &= place_condor_gpu(timeline, allocation, word.text, list);
 }
 
 /* The runtime reads NVIDIA_VISIBLE_DEVICES when it makes a container. Indices in it are the
@@ -194,11 +218,11 @@ static void extend_to_instances(const gw_timeline *timeline, gw_allocation *allo
 {
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         allocation->allotted[i] &= allocation->placed;
-        allocation->tolerated[i] |= allocation->allotted[i];
+        allocation->permitted[i] = allocation->allotted[i];
         for (size_t parent = 0; parent < i && gw_is_instance(&timeline->gpus[i]->names); parent++)
             if (strcmp(timeline->gpus[i]->names.parent_uuid, timeline->gpus[parent]->names.uuid) ==
                 0)
-                allocation->tolerated[i] |= allocation->allotted[parent];
+                allocation->permitted[i] |= allocation->allotted[parent];
     }
 }
 

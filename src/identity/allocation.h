@@ -10,9 +10,7 @@ typedef struct {
     int count;
     bool placed; /* and which */
     bool allotted[GW_MAX_GPUS];
-    /* Slurm's numbers can follow PCI order or minor numbers. A GPU that either reading gives is
-     * never called outside the allocation. */
-    bool tolerated[GW_MAX_GPUS];
+    bool permitted[GW_MAX_GPUS]; /* those, and their MIG instances */
     bool shares;                 /* the GPU is meant to be shared: shards, or MPS */
     char source[300];            /* such as SLURM_JOB_GPUS=1,2 */
     char names[GW_MAX_GPUS][48]; /* HTCondor's, or "" */

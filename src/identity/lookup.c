@@ -41,6 +41,8 @@ static const struct {
     {"nvidia-smi ", NAME_INDEX},
     {"/dev/nvidia", NAME_MINOR},
     {"nvidia", NAME_MINOR},
+    {"gpu ", NAME_INDEX},
+    {"gpu", NAME_INDEX},
     {"cuda", NAME_CONDOR},
     {"", NAME_NUMBER},
 };
@@ -106,18 +108,30 @@ gw_ordinal gw_tensorflow_number(const gw_timeline *timeline, const gw_cuda_view 
     return number;
 }
 
-/* HTCondor numbers the whole node. That can be worked out only where none of it is hidden, which
- * is known only outside a job. */
+/* HTCondor numbers the whole node, so its names can be worked out only where none of it is hidden.
+ */
+static bool may_hide_gpus(const gw_naming *naming)
+{
+    const gw_timeline *timeline = naming->timeline;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (timeline->gpus[i]->names.minor.value >= (int)timeline->gpu_count)
+            return true;
+    return naming->allocation->counted &&
+           gw_device_order(timeline, NULL).count <= naming->allocation->count;
+}
+
 static bool is_condor_name(const gw_naming *naming, const parsed_name *name, size_t position)
 {
     const gw_timeline *timeline = naming->timeline;
-    const char *given = naming->allocation->names[position];
-    if (gw_starts_with(given, "CUDA"))
-        return strcasecmp(given, name->text.text) == 0;
+    const gw_allocation *allocation = naming->allocation;
     for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (gw_starts_with(naming->allocation->names[i], "CUDA") ||
-            timeline->gpus[i]->names.minor.value >= (int)timeline->gpu_count)
-            return false;
+        if (strcasecmp(allocation->names[i], name->text.text) == 0)
+            return i == position;
+    const json_t *details = json_object_get(json_object_get(timeline->site, "devices"),
+                                            gw_phrasef("CUDA%d", name->number).text);
+    if (gw_env(details, "uuid") || gw_env(details, "pci_bus_id") || may_hide_gpus(naming) ||
+        gw_starts_with(allocation->names[position], "CUDA"))
+        return false;
     gw_positions order = gw_device_order(timeline, timeline->env);
     return name->number < order.count && order.at[name->number] == (int)position;
 }
@@ -186,5 +200,5 @@ int gw_lookup(const gw_naming *naming, const char *name, gw_error *error)
                 name, parsed.number, parsed.number);
     else if (count > 1)
         gw_fail(error, "%s is ambiguous: it fits %d GPUs. Give more of it", name, count);
-    return count == 1 ? found : GW_NO_GPU;
+    return count == 1 ? found : count || parsed.kind == NAME_CONDOR ? GW_UNSURE_GPU : GW_NO_GPU;
 }

@@ -14,7 +14,12 @@ typedef struct {
 /* Is it spelled like the name of some GPU? Needs no node. */
 bool gw_check_name(const char *name, gw_error *error);
 
-/* The GPU's position, or GW_NO_GPU if there is none or more than one. */
+enum {
+    GW_UNSURE_GPU = -2
+};
+
+/* The GPU's position. Negative, with an error: GW_NO_GPU if no GPU here has the name, and
+ * GW_UNSURE_GPU if several have or it cannot be told. */
 int gw_lookup(const gw_naming *naming, const char *name, gw_error *error);
 
 /* The N of TensorFlow's /gpu:N. */

@@ -239,6 +239,22 @@ void gw_process_view(const gw_timeline *timeline, const gw_process *process, gw_
     overrule(timeline, held, view);
 }
 
+/* Ranks with lists of their own each have their own cuda:0. */
+static void take_holders_ordinals(const gw_timeline *timeline, gw_cuda_view *view)
+{
+    view->guessed = false;
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        if (process->owner != GW_OWNER_JOB || !process->use_count)
+            continue;
+        gw_cuda_view own;
+        gw_process_view(timeline, process, &own);
+        view->guessed |= own.guessed || !process->env;
+        for (size_t u = 0; process->env && u < process->use_count; u++)
+            view->ordinals[process->uses[u].gpu] = own.ordinals[process->uses[u].gpu];
+    }
+}
+
 void gw_job_view(const gw_timeline *timeline, gw_cuda_view *view)
 {
     /* A launcher's children have views of their own. */
@@ -252,6 +268,19 @@ void gw_job_view(const gw_timeline *timeline, gw_cuda_view *view)
         held[i] = timeline->gpus[i]->job_held;
     gw_cuda_view_of(timeline, gw_job_env(timeline), view);
     overrule(timeline, held, view);
+    if (view->overruled)
+        take_holders_ordinals(timeline, view);
+}
+
+bool gw_may_have_narrowed(const gw_timeline *timeline, const gw_cuda_view *view)
+{
+    bool any = false;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (timeline->gpus[i]->job_held && view->ordinals[i].known && view->ordinals[i].value == 0)
+            return false;
+        any |= timeline->gpus[i]->job_held;
+    }
+    return any;
 }
 
 static bool holds_gpu(const gw_process *process)

@@ -47,6 +47,10 @@ void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_vie
 void gw_process_view(const gw_timeline *timeline, const gw_process *process, gw_cuda_view *view);
 void gw_job_view(const gw_timeline *timeline, gw_cuda_view *view);
 
+/* The job holds GPUs, but not its cuda:0. It chose another device, or changed its list from inside,
+ * and the two look alike. */
+bool gw_may_have_narrowed(const gw_timeline *timeline, const gw_cuda_view *view);
+
 /* The variables of the job's processes that are nearest to a GPU, since a script may set its own.
  * If those disagree, as ranks can, the ones that the job started with. */
 const json_t *gw_job_env(const gw_timeline *timeline);

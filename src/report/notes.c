@@ -37,6 +37,10 @@ void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const c
     }
     if (timeline->subject_pid)
         note_hidden_pids(timeline, take, context);
+    if (timeline->subject_pid && gw_may_have_narrowed(timeline, &diagnosis->view))
+        take(context,
+             "It does not hold its cuda:0. If it set CUDA_VISIBLE_DEVICES from inside, which /proc "
+             "does not show, its own cuda:0 and /gpu:0 are the first GPU that it holds.");
     if (timeline->sampler_problem[0] && !timeline->sampler_crashed) {
         snprintf(note, sizeof note, "The job was not watched to its end: %s.",
                  timeline->sampler_problem);

@@ -11,7 +11,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-static const size_t MOST_ADS = 100000;
+/* Ample for every slot of a large node. A pool's whole listing may be larger. */
+static const size_t MOST_BYTES = 64 << 20;
 
 static char *unwrapped(char *text)
 {
@@ -25,9 +26,9 @@ static char *unwrapped(char *text)
 /* Keeps only what bears on GPUs and jobs, under lower-case names. */
 static void add_attribute(json_t *ad, char *assignment)
 {
-    static const char *const wanted[] = {"name",       "machine",    "clusterid",
-                                         "procid",     "id",         "assignedgpus",
-                                         "devicename", "deviceuuid", "devicepcibusid"};
+    static const char *const wanted[] = {
+        "name",         "machine",      "clusterid",  "procid",     "id",
+        "assignedgpus", "detectedgpus", "devicename", "deviceuuid", "devicepcibusid"};
     char *equals = strchr(assignment, '=');
     if (!equals)
         return;
@@ -60,8 +61,10 @@ static json_t *read_ads(const char *path, gw_error *error)
     }
     json_t *ads = json_array(), *part = json_object();
     char line[8192];
-    for (bool more = true; more && json_array_size(ads) < MOST_ADS;) {
+    size_t room = MOST_BYTES;
+    for (bool more = true; more && room > sizeof line;) {
         more = fgets(line, sizeof line, file) != NULL;
+        room -= more && line[0] ? strlen(line) : sizeof line;
         if (more && line[strspn(line, " \t\r\n")]) {
             add_attribute(part, line);
             continue;
@@ -77,7 +80,11 @@ static json_t *read_ads(const char *path, gw_error *error)
     }
     json_decref(part);
     fclose(file);
-    return ads;
+    if (room > sizeof line)
+        return ads;
+    json_decref(ads);
+    gw_fail(error, "%s is over %zu MiB, which is no machine's ad", path, MOST_BYTES >> 20);
+    return NULL;
 }
 
 static void set_detail(json_t *devices, const char *id, const char *attribute, const char *value)
@@ -106,6 +113,32 @@ static gw_phrase device_id(const char *name, size_t size)
     for (char *underscore; (underscore = strchr(id.text, '_'));)
         *underscore = '-';
     return id;
+}
+
+/* What all of an ad's GPUs have in common stands once, without an id. So with one GPU, all does. */
+static void add_listed(json_t *devices, const json_t *ad)
+{
+    static const char *const prefixes[] = {"gpus_", "cuda"};
+    static const char *const attributes[] = {"devicepcibusid", "deviceuuid", "devicename"};
+    const char *list =
+        gw_env(ad, "assignedgpus") ? gw_env(ad, "assignedgpus") : gw_env(ad, "detectedgpus");
+    bool one = list && !strchr(list, ',');
+    for (const char *at = list; at && *(at += strspn(at, ", ")); at += strcspn(at, ", ")) {
+        gw_phrase name = gw_phrasef("%.*s", (int)strcspn(at, ", "), at);
+        for (char *letter = name.text; *letter; letter++)
+            *letter = (char)(*letter == '-' ? '_' : tolower((unsigned char)*letter));
+        gw_phrase id = device_id(name.text, strlen(name.text));
+        if (id.text[0] && !json_object_get(devices, id.text) &&
+            json_object_size(devices) < GW_MAX_GPUS)
+            json_object_set_new(devices, id.text, json_object());
+        for (size_t a = 0; id.text[0] && one && a < GW_COUNT(attributes); a++) {
+            set_detail(devices, id.text, attributes[a],
+                       gw_env(json_object_get(ad, "common"), attributes[a]));
+            for (size_t i = 0; i < GW_COUNT(prefixes); i++)
+                set_detail(devices, id.text, attributes[a],
+                           gw_env(ad, gw_phrasef("%s%s", prefixes[i], attributes[a]).text));
+        }
+    }
 }
 
 static void add_devices(json_t *devices, json_t *ad)
@@ -165,6 +198,7 @@ bool gw_site_add_machine_ad(json_t *site, const char *path, const char *slot, gw
     json_array_foreach (ads, i, ad) {
         if (!chosen || (gw_env(ad, "machine") && !is_named(ad, "machine", machine, '\0')))
             continue;
+        add_listed(devices, ad);
         add_devices(devices, ad);
         json_t *assigned = json_object_get(ad, "assignedgpus");
         assigns |= assigned != NULL;

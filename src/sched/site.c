@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DIGITS "0123456789"
@@ -84,11 +85,14 @@ static bool has_file(int pid, const char *path)
     return access(gw_phrasef("/proc/%d/root%s", pid, path).text, F_OK) == 0;
 }
 
-/* The path of a file as that process sees it. */
-static const char *in_its_view(int pid, const char *path, char whole[PATH_MAX])
+/* The path of an ad as that process sees it. Anything but a plain file could block for good. */
+static bool find_ad(int pid, const char *path, char whole[PATH_MAX])
 {
+    struct stat status;
+    if (!path)
+        return false;
     snprintf(whole, PATH_MAX, "/proc/%d/%s/%s", pid, path[0] == '/' ? "root" : "cwd", path);
-    return whole;
+    return stat(whole, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 json_t *gw_site_read(int pid, const json_t *env)
@@ -102,13 +106,11 @@ json_t *gw_site_read(int pid, const json_t *env)
     if (has_file(pid, "/dev/dxg"))
         json_object_set_new(site, "wsl", json_true());
 
-    const char *job_ad = gw_env(env, "_CONDOR_JOB_AD");
-    const char *machine_ad = gw_env(env, "_CONDOR_MACHINE_AD");
     gw_error ignored; /* the variables alone say most of it */
-    if (job_ad)
-        gw_site_add_job_ad(site, in_its_view(pid, job_ad, path));
-    if (machine_ad)
-        gw_site_add_machine_ad(site, in_its_view(pid, machine_ad, path), NULL, &ignored);
+    if (find_ad(pid, gw_env(env, "_CONDOR_JOB_AD"), path))
+        gw_site_add_job_ad(site, path);
+    if (find_ad(pid, gw_env(env, "_CONDOR_MACHINE_AD"), path))
+        gw_site_add_machine_ad(site, path, NULL, &ignored);
     return site;
 }
 

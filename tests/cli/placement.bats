@@ -23,6 +23,12 @@ setup_file() {
     story allotted-crowd a100x4 "${slurm[@]}" sh -c '"$0" healthy & "$0" healthy; wait' "$WORKLOAD"
     story outside a100x4 SLURM_JOB_ID=7 SLURM_JOB_GPUS=1 CUDA_VISIBLE_DEVICES=1 env CUDA_VISIBLE_DEVICES=3 "$WORKLOAD" healthy
     story mixed '{"missing": "nvmlDeviceGetNumGpuCores", "gpus": [{"name": "Small", "sms": 22}, {"sms": 82}]}' "$WORKLOAD" healthy
+    story expected-outside a100x4 --expect=cuda:1 env CUDA_VISIBLE_DEVICES=1 "$WORKLOAD" healthy --seconds 2
+    story expected-index a100x4 CUDA_VISIBLE_DEVICES=1 --expect=1 "$WORKLOAD" healthy --seconds 2
+    story helper a100x4 sh -c '"$0" healthy & "$0" idle-holding --memory-pct 0; wait' "$WORKLOAD"
+    story bad-rank a100x4 sh -c 'CUDA_VISIBLE_DEVICES=0 "$0" healthy & CUDA_VISIBLE_DEVICES=7 "$0" no-context --util 1; wait' "$WORKLOAD"
+    story own-lists a100x4 CUDA_VISIBLE_DEVICES=0,1 sh -c 'for i in 1 2; do CUDA_VISIBLE_DEVICES=$i "$0" healthy --seconds 2 & done; wait' "$WORKLOAD"
+    story unplaced '{"pids": "host", "gpus": [{}, {}]}' "$WORKLOAD" contexts --work-on 0 --context-on 1
     wait "${started[@]}"
 }
 
@@ -76,6 +82,24 @@ setup() {
     findings mixed.json order-mismatch:info
     holds mixed.json '.processes[0].gpus[0] | .index == 1 and .cuda == 0'
     holds mixed.json 'all(.processes[]; .command | test("workload")) and (.cuda_order_guessed | not)'
+}
+
+@test "--expect also takes a name as it reads where the job was started" {
+    findings expected-outside.json ""
+    findings expected-index.json ""
+}
+
+@test "a helper with a bare context is no rank" {
+    findings helper.json ""
+}
+
+@test "each rank's own list is read" {
+    findings bad-rank.json bad-visible-devices:warning
+    holds own-lists.json '[.gpus[].cuda] == [null, 0, 0, null]'
+}
+
+@test "without PIDs, placement is not checked and says so" {
+    holds unplaced.json '[.unchecked[].id] == ["wrong-gpu", "stray-context"]'
 }
 
 @test "a recording gives the same report as the run" {

@@ -186,3 +186,32 @@ time.sleep(20)'
     fi
     [[ $output == *"another user's"* ]]
 }
+
+@test "HTCondor's numbers follow the node's order, not the list's" {
+    which_on '{"gpus": [{}, {}]}' _CONDOR_AssignedGPUs=CUDA1,CUDA0 CUDA_VISIBLE_DEVICES=1,0
+    holds report.json '[.gpus[].scheduler_name] == ["CUDA0", "CUDA1"]'
+    run -2 which_on '{"gpus": [{}]}' _CONDOR_AssignedGPUs=GPU-a0a0a0a0 -- CUDA0
+}
+
+@test "a slot's ad may give its one GPU's address without an id" {
+    printf '%s\n' 'AssignedGPUs = "CUDA1"' 'GPUs_DevicePciBusId = "0000:86:00.0"' >slot.ad
+    which_on "$V100S" -- --ad slot.ad CUDA1
+    holds report.json '[.gpus[].index] == [2]'
+    printf '%s\n' 'DetectedGPUs = "GPU-a0a0a0a0, GPU-97364847"' 'GPUs_DeviceName = "Tesla V100"' >node.ad
+    which_on "$V100S" -- --ad node.ad 'GPU 1'
+    holds report.json '[.gpus[].scheduler_name] == ["GPU-97364847"]'
+}
+
+@test "an ad that blocks or never ends holds nothing up" {
+    mkfifo ad
+    _CONDOR_JOB_AD=$PWD/ad timeout -s KILL 20 "$GPUWHY" run -- true
+    run -2 which_on a100 -- --ad /dev/zero
+}
+
+@test "Slurm's numbers are minors where only that fits" {
+    reversed='{"gpus": [{"minor": 3}, {"minor": 2}, {"minor": 1}, {"minor": 0}]}'
+    for index in 0 3; do
+        which_on "$reversed" SLURM_JOB_ID=5 SLURM_JOB_GPUS=0 CUDA_VISIBLE_DEVICES=$index
+        holds report.json "[.gpus[] | select(.allotted).index] == [$index] and .findings == []"
+    done
+}
