@@ -172,12 +172,15 @@ def case_ctrl_c():
 
 def ctrl_z(*launcher):
     with contextlib.closing(Shell()) as shell:
-        job = [*launcher, "sh", "-c", 'while read -r word; do echo "<$word>"; done; exit 4']
+        job = [*launcher, "sh", "-c", 'while read -r word; do echo "<$word>$$."; done; exit 4']
         shell.type(shlex.join([GPUWHY, "run", "--", *job]) + "\n")
         shell.type("one\n")
         shell.expect("<one>")
+        reader = int(shell.expect("."))
         shell.type("\x1a")
         shell.expect("Stopped")
+        # Until it has run once more, a reader can still take a typed byte.
+        until(lambda: state(reader) == "T")
         shell.expect("prompt> ")
         shell.type("fg\ntwo\n")
         shell.expect("<two>")
