@@ -1,5 +1,6 @@
 #include "base/base.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,6 +43,13 @@ bool gw_reserve(void *items, size_t *capacity, size_t count, size_t item_size)
     memcpy(items, &grown, sizeof grown);
     *capacity = wanted;
     return true;
+}
+
+bool gw_resolve(void *library, const char *name, void *function)
+{
+    void *symbol = dlsym(library, name);
+    memcpy(function, &symbol, sizeof symbol);
+    return symbol != NULL;
 }
 
 void gw_bytes_append(gw_bytes *bytes, const void *data, size_t size)

@@ -28,6 +28,9 @@ int gw_timeout_ms(double deadline_s);
 /* Makes room for `count` items in the array that `items` points to. New room is zeroed. */
 bool gw_reserve(void *items, size_t *capacity, size_t count, size_t item_size);
 
+/* Stores a symbol of a dlopen()ed library in the function pointer at `function`. */
+bool gw_resolve(void *library, const char *name, void *function);
+
 typedef struct {
     uint8_t *data;
     size_t size, capacity;

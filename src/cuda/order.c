@@ -23,13 +23,6 @@ typedef struct {
     int (*uuid)(cuda_uuid *, int);
 } cuda_api;
 
-static bool resolve(void *library, const char *name, void *function)
-{
-    void *symbol = dlsym(library, name);
-    memcpy(function, &symbol, sizeof symbol);
-    return symbol != NULL;
-}
-
 int gw_cuda_helper_main(int argc, char **argv)
 {
     (void)argc;
@@ -42,11 +35,11 @@ int gw_cuda_helper_main(int argc, char **argv)
     void *library = dlopen("libcuda.so.1", RTLD_LAZY);
     cuda_api cuda;
     int count = 0;
-    if (!library || !resolve(library, "cuInit", &cuda.init) ||
-        !resolve(library, "cuDeviceGetCount", &cuda.count) ||
-        !resolve(library, "cuDeviceGet", &cuda.device) ||
-        !(resolve(library, "cuDeviceGetUuid", &cuda.uuid) ||
-          resolve(library, "cuDeviceGetUuid_v2", &cuda.uuid)) ||
+    if (!library || !gw_resolve(library, "cuInit", &cuda.init) ||
+        !gw_resolve(library, "cuDeviceGetCount", &cuda.count) ||
+        !gw_resolve(library, "cuDeviceGet", &cuda.device) ||
+        !(gw_resolve(library, "cuDeviceGetUuid", &cuda.uuid) ||
+          gw_resolve(library, "cuDeviceGetUuid_v2", &cuda.uuid)) ||
         cuda.init(0) != 0 || cuda.count(&count) != 0 || count < 0 || count > GW_MAX_GPUS)
         _exit(EXIT_FAILURE);
     cuda_uuid uuids[GW_MAX_GPUS];

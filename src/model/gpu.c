@@ -179,8 +179,7 @@ void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process)
         else if (readings->reason[metric])
             gpu->missing[metric] = readings->reason[metric];
     }
-    if (gw_has(readings, GW_POWER_W))
-        gpu->energy_j += readings->value[GW_POWER_W] * step_s;
+
     track_fault(gpu, sample);
 
     bool held = gw_has(readings, GW_MEMORY_USED_MIB) &&

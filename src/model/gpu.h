@@ -76,7 +76,7 @@ typedef struct {
     double last_s, step_s;
     int like_holes; /* in a row, of about this length */
     double hole_s;
-    double observed_s, energy_j;
+    double observed_s;
     uint64_t process_rows; /* a compute-apps log has these in place of samples */
     gw_stat process_memory_mib;
 

@@ -7,34 +7,27 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool resolve(void *library, const char *name, void *function)
-{
-    void *symbol = dlsym(library, name);
-    memcpy(function, &symbol, sizeof symbol);
-    return symbol != NULL;
-}
-
 /* _v2 comes first: drivers 535.43 to 535.86 lengthened the entries of _v3, and only those. */
 static void resolve_list(gw_nvml *nvml, void *library, gw_nvml_list list, const char *name)
 {
     gw_nvml_list_fn *call = &nvml->lists[list].call;
     size_t *entry_bytes = &nvml->lists[list].entry_bytes;
     *entry_bytes = sizeof(gw_nvml_process_v2);
-    if (resolve(library, gw_phrasef("%s_v2", name).text, call))
+    if (gw_resolve(library, gw_phrasef("%s_v2", name).text, call))
         return;
-    if (resolve(library, gw_phrasef("%s_v3", name).text, call)) {
+    if (gw_resolve(library, gw_phrasef("%s_v3", name).text, call)) {
         if (dlsym(library, "nvmlDeviceGetConfComputeMemSizeInfo") &&
             !dlsym(library, "nvmlDeviceGetRunningProcessDetailList"))
             *entry_bytes += sizeof(unsigned long long);
         return;
     }
-    resolve(library, name, call);
+    gw_resolve(library, name, call);
     *entry_bytes = sizeof(gw_nvml_process_v1);
 }
 
 static void resolve_all(gw_nvml *nvml, void *library)
 {
-#define RESOLVE(symbol, parameters) resolve(library, #symbol, &nvml->symbol);
+#define RESOLVE(symbol, parameters) gw_resolve(library, #symbol, &nvml->symbol);
     GW_NVML_FUNCTIONS(RESOLVE)
     gw_nvml_list list = 0;
 #define RESOLVE_LIST(symbol) resolve_list(nvml, library, list++, #symbol);
