@@ -8,7 +8,7 @@ PREBUILT ?= $(if $(shell command -v micromamba || command -v mamba || command -v
 
 # Several targets share build/, and the tests measure time.
 .NOTPARALLEL:
-.PHONY: all deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench clean help
+.PHONY: all deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench accuracy fuzz clean help
 
 all: ## build build/gpuwhy, the simulated driver and the workloads
 	@scripts/deps build
@@ -61,8 +61,14 @@ bench: all ## measure `gpuwhy explain` on a CSV log of 3 million rows, and `gpuw
 	@tools=$$(scripts/conda-env checks) && \
 		build/sim/with-node h100x8 "$$tools/bin/python" bench/which.py build/gpuwhy
 
+accuracy: all ## record the simulated workloads once, and print how often the first finding is right
+	@bench/accuracy/run build
+
+fuzz: ## fuzz each reader for a short time, in build-fuzz/
+	@tests/fuzz/run
+
 clean: ## remove what was built; the tools in .tools/ stay
-	rm -rf build build-sanitize build-lint
+	rm -rf build build-sanitize build-lint build-fuzz
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1 /p' Makefile | \

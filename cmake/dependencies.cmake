@@ -1,5 +1,5 @@
-# Defines dep::jansson, dep::sqlite3 and dep::z. The portable build presets DEP_<name>_LIBRARY
-# and DEP_<name>_INCLUDE to link static archives.
+# Defines dep::jansson, dep::sqlite3, dep::z and dep::expat. The portable build presets
+# DEP_<name>_LIBRARY and DEP_<name>_INCLUDE to link static archives.
 #
 # gpuwhy executes itself for each helper, and would load shared libraries each time.
 option(GPUWHY_STATIC_DEPS "Link static archives where they are installed" ON)
@@ -23,3 +23,4 @@ endfunction()
 dependency(jansson jansson.h libjansson-dev)
 dependency(sqlite3 sqlite3.h libsqlite3-dev)
 dependency(z zlib.h zlib1g-dev)
+dependency(expat expat.h libexpat1-dev)

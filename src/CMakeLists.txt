@@ -5,7 +5,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS
 add_library(gpuwhy-core STATIC ${core_sources})
 target_include_directories(gpuwhy-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(gpuwhy-core PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gpuwhy-core PUBLIC dep::jansson dep::sqlite3 dep::z Threads::Threads
+target_link_libraries(gpuwhy-core PUBLIC dep::jansson dep::sqlite3 dep::z dep::expat Threads::Threads
                       ${CMAKE_DL_LIBS} m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -1,0 +1,1 @@
+# The library that --trace loads into the job.
