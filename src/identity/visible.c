@@ -1,5 +1,6 @@
 #include "identity/visible.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -94,11 +95,31 @@ gw_positions gw_device_order(const gw_timeline *timeline, const json_t *env)
     return device_order(timeline, env, &unused);
 }
 
+/* As libcuda 580 matches: either letter case, hyphens anywhere or nowhere, either prefix for any
+ * device, and anything at all after the last digit. */
+static bool matches_entry(const gw_gpu_names *names, const char *entry)
+{
+    const size_t prefix = strlen("GPU-");
+    if (gw_starts_with(entry, "MIG-GPU-") || !is_uuid(names->uuid))
+        return gw_has_uuid(names, entry);
+    if (gw_is_instance(names) && !gw_starts_with(entry, "MIG-"))
+        return false;
+    const char *own = names->uuid + prefix, *given = entry + prefix;
+    for (size_t digits = 0;; digits++, own++, given++) {
+        own += strspn(own, "-");
+        given += strspn(given, "-");
+        if (!*own || !*given)
+            return digits > 0;
+        if (tolower((unsigned char)*own) != tolower((unsigned char)*given))
+            return false;
+    }
+}
+
 static gw_list_fault by_uuid(const gw_timeline *timeline, const char *entry, int *position)
 {
     int matches = 0;
     for (int i = 0; i < (int)timeline->gpu_count; i++) {
-        if (gw_may_open(timeline->gpus[i]) && gw_has_uuid(names_at(timeline, i), entry)) {
+        if (gw_may_open(timeline->gpus[i]) && matches_entry(names_at(timeline, i), entry)) {
             *position = i;
             matches++;
         }
@@ -110,14 +131,14 @@ static gw_list_fault read_entry(const gw_timeline *timeline, const gw_positions 
                                 const char *entry, int *position)
 {
     char *end;
-    long number = strtol(entry, &end, 10);
+    uint32_t number = (uint32_t)strtoul(entry, &end, 10); /* libcuda keeps 32 bits */
     if (is_uuid(entry))
         return uuids ? by_uuid(timeline, entry, position) : GW_LIST_MIXED_KINDS;
     if (end == entry)
         return GW_LIST_NOT_A_NAME;
     if (uuids)
         return GW_LIST_MIXED_KINDS;
-    if (number < 0 || number >= order->count)
+    if (number >= (uint32_t)order->count)
         return GW_LIST_OUT_OF_RANGE;
     *position = order->at[number];
     return end[strspn(end, " ")] ? GW_LIST_TRAILING_TEXT : GW_LIST_FINE;

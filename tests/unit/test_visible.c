@@ -44,6 +44,19 @@ static void lists_are_read_as_cuda_reads_them(void **state)
     }
 }
 
+/* Each as libcuda 580.178.04 read its like on an H200. */
+static void odd_spellings_are_read_as_a_real_driver_read_them(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"4294967296", "0--"}, {"GPU-AB22", "-0-"}, {"GPU-cc33 ", "--0"}, {"GPU-cc330", "--0"},
+        {"MIG-cc33", "--0"},   {"gpu-cc33", "---"}, {" GPU-cc33", "---"}, {"GPU-", "---"},
+    };
+    bool guessed;
+    for (size_t i = 0; i < GW_COUNT(cases); i++)
+        assert_string_equal(ordinals(cases[i][0], "PCI_BUS_ID", &guessed).text, cases[i][1]);
+}
+
 static void fastest_first_on_mixed_gpus_is_called_a_guess(void **state)
 {
     (void)state;
@@ -70,6 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_are_read_as_cuda_reads_them),
+cmocka_unit_test(odd_spellings_are_read_as_a_real_driver_read_them),
         cmocka_unit_test(fastest_first_on_mixed_gpus_is_called_a_guess),
         cmocka_unit_test(only_gpu_variables_are_kept),
     };
