@@ -23,6 +23,9 @@ typedef struct {
 
 extern const gw_command gw_which_command, gw_run_command, gw_explain_command;
 
+/* `explain --finding ID`. Returns the exit status. */
+int gw_print_finding(const char *id);
+
 void gw_print_help(const gw_command *command);
 
 /* Prints "gpuwhy: ..." on stderr, and returns GW_EXIT_USAGE. */

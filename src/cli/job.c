@@ -48,6 +48,8 @@ static int start(supervised *job, char **command, const inheritance *inherited)
     if (job->pid == 0) {
         /* Under Yama only an ancestor may read what a process waits for; the sampler is none. */
         prctl(PR_SET_PTRACER, (unsigned long)job->watch.sampler.pid, 0, 0, 0);
+        if (job->watch.tracing)
+            gw_tracing_enter_job(job->watch.tracing);
         sigaction(SIGCHLD, &inherited->child_action, NULL);
         for (int number = 1; number < NSIG; number++)
             if (sigismember(&early, number) == 1)
@@ -161,10 +163,15 @@ static void supervise(supervised *job, int signals)
 {
     for (reap(job); !job->ended; reap(job)) {
         stop_with_job(job);
-        struct pollfd fds[] = {{signals, POLLIN, 0}, {job->watch.sampler.fd, POLLIN, 0}};
+        struct pollfd fds[] = {
+            {signals, POLLIN, 0},
+            {job->watch.sampler.fd, POLLIN, 0},
+            {job->watch.tracing ? gw_tracing_fd(job->watch.tracing) : -1, POLLIN, 0}};
         poll(fds, GW_COUNT(fds), -1);
         if (fds[1].revents)
             gw_watch_pump(&job->watch);
+        if (fds[2].revents)
+            gw_watch_pump_trace(&job->watch);
         if (fds[0].revents)
             take_signal(job, signals);
         else

@@ -36,7 +36,8 @@ static int parse(int argc, char **argv, settings *chosen)
 {
     enum {
         INTERVAL = GW_OPTION_FIRST_FREE,
-        EXPECT
+        EXPECT,
+        TRACE
     };
     static const struct option options[] = {
         GW_OUTPUT_OPTIONS,
@@ -44,6 +45,7 @@ static int parse(int argc, char **argv, settings *chosen)
         {"force", no_argument, NULL, 'f'},
         {"interval", required_argument, NULL, INTERVAL},
         {"expect", required_argument, NULL, EXPECT},
+        {"trace", no_argument, NULL, TRACE},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -58,6 +60,8 @@ static int parse(int argc, char **argv, settings *chosen)
             chosen->watch.recording_path = optarg;
         else if (option == EXPECT)
             chosen->watch.expected = optarg;
+        else if (option == TRACE)
+            chosen->watch.trace = true;
         else if (option == 'f')
             chosen->force = true;
         else if (option == INTERVAL

@@ -37,6 +37,10 @@ static const struct {
     {"shared-gpu", "Another job is on its GPU.", gw_rule_shared_gpu, PLACEMENT},
     {"out-of-memory", "It likely ran out of memory.", gw_rule_out_of_memory, USE},
     {"never-used", "No GPU was used.", gw_rule_never_used, USE},
+    {"transfer-bound", "It mostly waited for copies.", gw_rule_transfer_bound, USE},
+    {"sync-bound", "The host keeps stopping to wait for it.", gw_rule_sync_bound, USE},
+    {"launch-bound", "Its kernels end sooner than they can be launched.", gw_rule_launch_bound,
+     USE},
     {"idle-holding-memory", "Memory was held without work.", gw_rule_idle_holding_memory, USE},
     {"unused-gpus", "Not all GPUs had work.", gw_rule_unused_gpus, USE},
     {"stalls", "The work keeps stopping.", gw_rule_stalls, USE},
@@ -95,11 +99,13 @@ static void apply_rules(gw_diagnosis *diagnosis)
         gw_finding finding = {.id = RULES[i].id,
                               .headline = RULES[i].headline,
                               .of_identity = group == NAMES || group == PLACEMENT};
-        if (timeline->snapshot ? group == USE
-                               : finding.of_identity && timeline->source != GW_SOURCE_RUN)
+        if (timeline->snapshot && group == USE)
             continue;
-        const char *reason =
-            group >= PLACEMENT && no_run ? no_run : RULES[i].decide(diagnosis, &finding);
+        const char *reason = NULL;
+        if (!gw_decide_from_log(diagnosis, &finding, &reason) &&
+            !gw_decide_from_trace(diagnosis, &finding, &reason) &&
+            (timeline->source == GW_SOURCE_RUN || !finding.of_identity))
+            reason = group >= PLACEMENT && no_run ? no_run : RULES[i].decide(diagnosis, &finding);
         if (finding.summary[0]) {
             insert_ranked(diagnosis, &finding);
         } else if (reason) {
@@ -224,7 +230,8 @@ gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
     if (!diagnosis)
         return NULL;
     diagnosis->timeline = timeline;
-    diagnosis->too_short = timeline->duration_s < SHORTEST_RUN_S;
+    diagnosis->too_short =
+        timeline->source != GW_SOURCE_TRACE && timeline->duration_s < SHORTEST_RUN_S;
     gw_job_view(timeline, &diagnosis->view);
     gw_allocation_of(timeline, &diagnosis->allocation);
     gw_assess(timeline, diagnosis->view.ordinals, diagnosis->uses);

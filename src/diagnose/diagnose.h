@@ -7,7 +7,7 @@
 #include "identity/allocation.h"
 
 enum {
-    GW_MAX_FINDINGS = 32,
+    GW_MAX_FINDINGS = 48,
     GW_MAX_EVIDENCE = 8,
     GW_MAX_FINDING_PIDS = 32,
 };
@@ -25,6 +25,14 @@ typedef struct {
     double from_s, to_s;
 } gw_span;
 
+/* The parts of a working GPU's time, from its first work to its last, that a cause can take. */
+typedef enum {
+    GW_IN_GAPS,
+    GW_BETWEEN_KERNELS, /* idle, outside the gaps */
+    GW_WHILE_BUSY,      /* a kernel ran, to little effect */
+    GW_PART_COUNT
+} gw_part;
+
 typedef struct {
     const char *id;
     const char *headline; /* its part of the verdict */
@@ -38,6 +46,8 @@ typedef struct {
     char evidence[GW_MAX_EVIDENCE][512];
     size_t evidence_count;
     double lost_gpu_s;
+    double booked_s[GW_MAX_GPUS][GW_PART_COUNT]; /* what gw_book() has added to that */
+    double speedup_max; /* 0: a rule leaves it to be worked out from the time lost */
     gw_span spans[GW_KEPT_GAPS];
     size_t span_count;
     const gw_wait *wait; /* the main thing that the job waited for, or NULL */
@@ -65,7 +75,7 @@ typedef struct {
     size_t finding_count;
     gw_unchecked unchecked[GW_MAX_FINDINGS];
     size_t unchecked_count;
-    gw_booking account[GW_MAX_FINDINGS + 2];
+    gw_booking account[GW_MAX_FINDINGS + 4];
     size_t account_count;
     double allotted_gpu_s;
 } gw_diagnosis;

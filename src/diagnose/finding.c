@@ -117,6 +117,26 @@ void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t posit
     }
 }
 
+double gw_unbooked_s(const gw_diagnosis *diagnosis, size_t position, gw_part part)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    double left_s = part == GW_WHILE_BUSY ? use->work.busy_s
+                                          : gw_idle_s(part == GW_IN_GAPS ? &use->gaps : &use->work);
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        left_s -= diagnosis->findings[i].booked_s[position][part];
+    return GW_MAX(left_s, 0);
+}
+
+double gw_book(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position, gw_part part,
+               double seconds)
+{
+    double *booked_s = &finding->booked_s[position][part];
+    seconds = GW_MAX(GW_MIN(seconds, gw_unbooked_s(diagnosis, position, part) - *booked_s), 0);
+    *booked_s += seconds;
+    finding->lost_gpu_s += seconds;
+    return seconds;
+}
+
 bool gw_is_judged(const gw_use *use)
 {
     return gw_is_ours(use) && !use->unmeasured;

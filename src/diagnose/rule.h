@@ -17,6 +17,21 @@ gw_rule gw_rule_idle_holding_memory, gw_rule_unused_gpus;
 gw_rule gw_rule_stalls, gw_rule_low_utilization, gw_rule_slow_start, gw_rule_idle_tail;
 gw_rule gw_rule_memory_growth, gw_rule_out_of_memory;
 
+gw_rule gw_rule_transfer_bound, gw_rule_sync_bound, gw_rule_launch_bound;
+
+/* These are asked about every id before its own rule is, in this order. One that has better
+ * evidence than that rule answers as a rule does, with `reason` for its result, and returns true.
+ */
+typedef bool gw_witness(const gw_diagnosis *diagnosis, gw_finding *finding, const char **reason);
+gw_witness gw_decide_from_log, gw_decide_from_trace;
+
+/* What no finding has yet taken of that part of a working GPU's time. */
+double gw_unbooked_s(const gw_diagnosis *diagnosis, size_t position, gw_part part);
+
+/* Adds `seconds` of it to the finding's loss, or as much as is left. Returns what it added. */
+double gw_book(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position, gw_part part,
+               double seconds);
+
 void gw_summarise(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
 void gw_evidence(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
 void gw_add_span(gw_finding *finding, double from_s, double to_s);

@@ -44,8 +44,11 @@ static void end_moment(gw_feed *feed, size_t position)
         if (gw_has(readings, GW_MEMORY_USED_MIB))
             gw_set(&all, GW_MEMORY_USED_MIB, memory_mib += readings->value[GW_MEMORY_USED_MIB]);
     }
-    gw_timeline_add_sample(feed->timeline, &(gw_sample){position, gpu->at_s, false, &all,
-                                                        gpu->holders, gpu->holder_count});
+    gw_timeline_add_sample(feed->timeline, &(gw_sample){.gpu = position,
+                                                        .at_s = gpu->at_s,
+                                                        .readings = &all,
+                                                        .holders = gpu->holders,
+                                                        .holder_count = gpu->holder_count});
     gpu->holder_count = 0;
 }
 

@@ -1,6 +1,7 @@
 #include "import/import.h"
 
 #include "import/csv.h"
+#include "import/trace/trace.h"
 #include "store/recording.h"
 
 #include <string.h>
@@ -25,7 +26,8 @@ bool gw_import(const char *path, const gw_import_options *options, gw_timeline *
     gw_lines lines;
     if (!gw_lines_open(&lines, path, error))
         return false;
-    bool read = gw_lines_begin_with(&lines, "SQLite format 3")
+    bool read = gw_is_trace(path, &lines) ? gw_trace_import(path, &lines, timeline, error)
+                : gw_lines_begin_with(&lines, "SQLite format 3")
                     ? read_recording(path, &lines, timeline, error)
                     : gw_csv_read(&lines, options, timeline, error);
     gw_lines_close(&lines);

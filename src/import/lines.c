@@ -136,6 +136,22 @@ bool gw_lines_compressed(const gw_lines *lines)
     return !gzdirect(lines->file);
 }
 
+const char *gw_lines_peek(const gw_lines *lines, size_t *size)
+{
+    *size = lines->end;
+    return lines->text;
+}
+
+const char *gw_lines_chunk(gw_lines *lines, size_t *size)
+{
+    while (lines->start == lines->end && !lines->at_end)
+        fill(lines);
+    const char *chunk = lines->text + lines->start;
+    *size = lines->end - lines->start;
+    lines->start = lines->end;
+    return *size ? chunk : NULL;
+}
+
 char *gw_lines_next(gw_lines *lines)
 {
     for (bool overlong = false;;) {

@@ -28,6 +28,13 @@ void gw_lines_close(gw_lines *lines);
 bool gw_lines_begin_with(const gw_lines *lines, const char *magic);
 bool gw_lines_compressed(const gw_lines *lines);
 
+/* The text that is at hand before the first line is taken: up to 64 KiB, with no NUL at its end. */
+const char *gw_lines_peek(const gw_lines *lines, size_t *size);
+
+/* For a reader that does not go by lines: the next piece of text, valid until the next call; NULL
+ * at the end. */
+const char *gw_lines_chunk(gw_lines *lines, size_t *size);
+
 /* The next line without its end or any NULs, valid until the next call; NULL at the end. Lines
  * over a quarter of a megabyte are counted and passed over. */
 char *gw_lines_next(gw_lines *lines);

@@ -20,8 +20,61 @@ typedef enum {
     GW_HOLDER_COUNT,
     GW_OWNER,
     GW_PROCESS_COUNT,
+
+    GW_SM_ACTIVE_PCT,
+    GW_SM_OCCUPANCY_PCT,
+    GW_TENSOR_PCT,
+    GW_FP32_PCT,
+    GW_DRAM_PCT,
+    GW_PCIE_TX_MIB_S,
+    GW_PCIE_RX_MIB_S,
+    GW_NVLINK_TX_MIB_S,
+    GW_NVLINK_RX_MIB_S,
+    GW_ENERGY_J,      /* since the driver was loaded */
+    GW_CLOCK_REASONS, /* NVML's bits */
+    GW_MAX_SM_CLOCK_MHZ,
+    GW_LINK_GEN,
+    GW_LINK_WIDTH,
+    GW_MAX_LINK_GEN,
+    GW_MAX_LINK_WIDTH,
+
+    /* The host's side of a job, since the tick before. Feeders are its processes that hold a GPU,
+     * and loaders the rest. */
+    GW_THREAD_CORES, /* the busiest thread of a feeder that is no loader thread */
+    GW_FEEDER_CORES,
+    GW_LOADER_CORES,
+    GW_LOADER_COUNT,  /* processes and threads that have lately had work */
+    GW_LOADER_LOAD,   /* the share of their time in which those ran or wanted to */
+    GW_QUEUED_CORES,  /* tasks that waited for a core */
+    GW_BLOCKED_TASKS, /* tasks that wait for a file system, at this moment */
+    GW_READ_MIB_S,    /* from storage, so not from the page cache */
+    GW_WRITTEN_MIB_S,
+    GW_PRINTED_KIB_S, /* anything that a feeder's main thread writes: a sign of progress */
+    GW_MAJOR_FAULTS_S,
+    GW_ALLOWED_CORES, /* by affinity, which a cpuset limits */
+    GW_QUOTA_CORES,
+    GW_THROTTLED_PCT, /* of the quota's periods */
+    GW_CPU_PRESSURE_PCT,
+    GW_IO_PRESSURE_PCT,
+    GW_MEMORY_PRESSURE_PCT,
+    GW_HOST_MEMORY_MIB,
+    GW_HOST_MEMORY_LIMIT_MIB,
+    GW_OOM_KILLS, /* in the job's cgroup, since the start */
+
+    /* With GW_CPU_S, the totals of one process. */
+    GW_THREAD_CPU_S,
+    GW_QUEUED_S,
+    GW_READ_MIB,
+    GW_WRITTEN_MIB,
     GW_METRIC_COUNT
 } gw_metric;
+
+enum {
+    GW_FIRST_HOST_METRIC = GW_THREAD_CORES,
+    GW_HOST_METRIC_COUNT = GW_OOM_KILLS + 1 - GW_FIRST_HOST_METRIC,
+};
+
+_Static_assert(GW_METRIC_COUNT < 64, "a row's mask has one bit for each metric, and one more");
 
 typedef struct {
     const char *smi_names; /* nvidia-smi's query fields, separated by spaces; or NULL */
@@ -73,6 +126,11 @@ static inline void gw_unset(gw_readings *readings, gw_metric metric, gw_reason r
     readings->reason[metric] = (uint8_t)reason;
 }
 
+static inline double gw_value_or(const gw_readings *readings, gw_metric metric, double fallback)
+{
+    return gw_has(readings, metric) ? readings->value[metric] : fallback;
+}
+
 /* A value outside the metric's range becomes GW_FAILED. */
 static inline void gw_set(gw_readings *readings, gw_metric metric, double value)
 {
@@ -104,6 +162,9 @@ typedef struct {
     const gw_readings *readings;
     const gw_holder *holders;
     size_t holder_count;
+    const gw_readings *host; /* the job's, over the same step; may be NULL */
+    const double *finer_pct; /* utilisation in equal parts of the step, oldest first */
+    size_t finer_count;
 } gw_sample;
 
 #endif

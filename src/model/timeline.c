@@ -33,6 +33,8 @@ void gw_timeline_free(gw_timeline *timeline)
         free_process(&timeline->processes[i]);
     free(timeline->processes);
     free(timeline->waits);
+    gw_stacks_free(&timeline->stacks);
+    gw_traces_free(&timeline->traces);
     json_decref(timeline->env);
     json_decref(timeline->site);
     json_decref(timeline->cuda_order);
@@ -111,6 +113,12 @@ static void add_use(gw_process *process, const gw_sample *sample, const gw_holde
         gw_stat_add(&process->uses[at].memory_mib, readings->value[GW_MEMORY_USED_MIB]);
     if (gw_has(readings, GW_UTIL_PCT))
         gw_stat_add(&process->uses[at].sm_pct, readings->value[GW_UTIL_PCT]);
+}
+
+bool gw_timeline_admits(const gw_timeline *timeline, double *at_s)
+{
+    (void)timeline;
+    return *at_s >= 0;
 }
 
 void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)

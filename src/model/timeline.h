@@ -4,7 +4,10 @@
 #define GW_TIMELINE_H
 
 #include "model/gpu.h"
+#include "model/host.h"
 #include "model/process.h"
+#include "model/stacks.h"
+#include "model/trace.h"
 
 enum {
     GW_MAX_GPUS = 256,
@@ -17,6 +20,7 @@ typedef enum {
     GW_SOURCE_RUN,      /* watched by us, live or recorded: the job is known */
     GW_SOURCE_GPU_LOG,  /* whole GPUs: whoever used them counts as the job */
     GW_SOURCE_APPS_LOG, /* processes and their memory, without utilisation */
+    GW_SOURCE_TRACE,    /* a profiler's kernels and copies */
 } gw_source;
 
 /* Recordings store these by name. */
@@ -55,6 +59,8 @@ typedef struct {
     char expected[512]; /* the names of the GPUs that the job was meant for */
     bool snapshot;      /* one look, with no job that was run */
     int subject_pid;    /* the process that the look is about; 0 for the caller */
+    bool attached;      /* the job was already running */
+    bool unfinished;    /* and it still is */
     gw_driver driver;
     gw_ending ending;
     /* Set if the sampler died or could not start. */
@@ -70,6 +76,9 @@ typedef struct {
     gw_wait *waits;
     size_t wait_count, wait_capacity;
     double job_cpu_s, job_cpu_at_s;
+    gw_host host_side;
+    gw_stacks stacks;
+    gw_traces traces;
     int left_running; /* processes of the job that outlasted its command */
 
     uint64_t skipped_lines;
@@ -89,6 +98,10 @@ gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid);
 /* Finds or adds a process. A full table gives up its oldest process that held no GPU, else its
  * oldest. NULL without memory. */
 gw_process *gw_timeline_process(gw_timeline *timeline, int pid, int64_t start_ticks);
+
+/* Turns a time in the source into one in the timeline. False if it is outside the stretch that the
+ * user chose. gw_timeline_add_sample and gw_timeline_add_wait do this themselves. */
+bool gw_timeline_admits(const gw_timeline *timeline, double *at_s);
 
 /* The sample's GPU must have been added. */
 void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample);

@@ -81,8 +81,7 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
     set(entry, "sm_clock_mean_mhz", mean(&stats[GW_SM_CLOCK_MHZ]));
     set(entry, "memory_clock_mean_mhz", mean(&stats[GW_MEMORY_CLOCK_MHZ]));
     set(entry, "temperature_max_c", maximum(&stats[GW_TEMPERATURE_C]));
-    set(entry, "kernels", json_null());
-    set(entry, "kernel_busy_s", json_null());
+    gw_report_trace_json(diagnosis, position, entry);
     set(entry, "job", job_share(&diagnosis->uses[position]));
     return entry;
 }

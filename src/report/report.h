@@ -17,6 +17,10 @@ void gw_report_verdict(const gw_diagnosis *diagnosis, gw_page *page);
 void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_full, gw_page *page);
 void gw_report_findings(const gw_diagnosis *diagnosis, gw_page *page);
 
+/* What a trace says of one GPU: lines under its figures, and keys of its JSON entry. */
+void gw_report_trace(const gw_diagnosis *diagnosis, size_t position, gw_page *page);
+void gw_report_trace_json(const gw_diagnosis *diagnosis, size_t position, json_t *entry);
+
 /* What a reader should know beside the findings. Calls `take` with each sentence. */
 void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),
                      void *context);

@@ -143,6 +143,7 @@ static void put_gpus(const gw_diagnosis *diagnosis, gw_page *page)
         if (use->gpu->samples &&
             (best != GW_NOT_THE_JOBS || use->gpu->others_held_s > 0 || shown == 1))
             put_figures(diagnosis, use, page);
+        gw_report_trace(diagnosis, i, page);
     }
 }
 

@@ -67,12 +67,17 @@ static bool consume(gw_watch *watch, gw_bytes *input)
     return status != GW_RECORD_DAMAGED && !input->failed;
 }
 
+static void add_notes(gw_watch *watch, gw_bytes *notes)
+{
+    consume(watch, notes);
+    gw_bytes_free(notes);
+}
+
 static void add_note(gw_watch *watch, json_t *note)
 {
-    gw_bytes bytes = {0};
-    gw_stream_write_note(&bytes, note);
-    consume(watch, &bytes);
-    gw_bytes_free(&bytes);
+    gw_bytes notes = {0};
+    gw_stream_write_note(&notes, note);
+    add_notes(watch, &notes);
 }
 
 static void describe_run(gw_watch *watch, const gw_watch_options *options)
@@ -131,6 +136,11 @@ void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_optio
     gw_proc_add_children(getpid(), &numbers);
     start_sampler(watch, options->helper_program, numbers);
     watch->start_s = gw_now_s();
+    if (options->trace) {
+        gw_bytes notes = {0};
+        watch->tracing = gw_tracing_start(watch->start_s, &notes);
+        add_notes(watch, &notes);
+    }
 }
 
 void gw_watch_job_started(gw_watch *watch)
@@ -149,6 +159,13 @@ void gw_watch_pump(gw_watch *watch)
         gw_bytes_append(&watch->input, chunk, (size_t)size);
     if (size <= 0 || !consume(watch, &watch->input))
         gw_helper_close(&watch->sampler);
+}
+
+void gw_watch_pump_trace(gw_watch *watch)
+{
+    gw_bytes notes = {0};
+    gw_tracing_pump(watch->tracing, &notes);
+    add_notes(watch, &notes);
 }
 
 void gw_watch_reaped(gw_watch *watch, pid_t pid, int status)
@@ -200,6 +217,11 @@ void gw_watch_finish(gw_watch *watch, gw_ending ending)
 {
     add_note(watch, gw_note_end(gw_now_s() - watch->start_s, ending));
     finish_sampler(watch);
+    if (watch->tracing) {
+        gw_bytes notes = {0};
+        gw_tracing_finish(watch->tracing, &notes);
+        add_notes(watch, &notes);
+    }
     finish_recorder(watch);
     gw_stream_free(&watch->stream);
     gw_bytes_free(&watch->input);

@@ -5,6 +5,7 @@
 #define GW_WATCH_H
 
 #include "base/spawn.h"
+#include "sampler/tracing.h"
 #include "store/stream.h"
 
 typedef struct {
@@ -13,11 +14,13 @@ typedef struct {
     const char *recording_path; /* already claimed; or NULL */
     const char *expected;       /* names of GPUs, with commas between; or NULL */
     int interval_ms;            /* 0 for the default */
+    bool trace;
 } gw_watch_options;
 
 typedef struct {
     gw_timeline *timeline;
     gw_helper sampler, recorder;
+    gw_tracing *tracing; /* NULL unless asked for */
     const char *recording_path;
     double start_s;
     gw_stream stream;
@@ -30,6 +33,9 @@ void gw_watch_job_started(gw_watch *watch);
 
 /* Call when `sampler.fd` is readable. */
 void gw_watch_pump(gw_watch *watch);
+
+/* Call when gw_tracing_fd() is readable. */
+void gw_watch_pump_trace(gw_watch *watch);
 
 /* Tell it of every child that the caller reaps: it may be a helper. */
 void gw_watch_reaped(gw_watch *watch, pid_t pid, int status);

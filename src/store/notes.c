@@ -228,9 +228,16 @@ bool gw_note_apply(const json_t *note, gw_timeline *timeline)
         const char *type;
         bool (*apply)(const json_t *, gw_timeline *);
     } types[] = {
-        {"wait", apply_wait}, {"process", apply_process},     {"gpu", apply_gpu},
-        {"run", apply_run},   {"driver", apply_driver},       {"sampler", apply_sampler_problem},
-        {"end", apply_end},   {"placement", apply_placement}, {"cuda-order", apply_cuda_order},
+        {"wait", apply_wait},
+        {"process", apply_process},
+        {"gpu", apply_gpu},
+        {"run", apply_run},
+        {"driver", apply_driver},
+        {"sampler", apply_sampler_problem},
+        {"end", apply_end},
+        {"placement", apply_placement},
+        {"cuda-order", apply_cuda_order},
+        {"trace", gw_note_apply_trace},
     };
     for (size_t i = 0; i < GW_COUNT(types); i++)
         if (strcmp(types[i].type, text_of(note, "type")) == 0)

@@ -14,6 +14,9 @@ json_t *gw_note_wait(const gw_wait *wait);
 json_t *gw_note_sampler_problem(const char *problem, bool crashed);
 json_t *gw_note_end(double at_s, gw_ending ending);
 
+/* The type "trace", which store/trace_notes.c makes and reads. */
+bool gw_note_apply_trace(const json_t *note, gw_timeline *timeline);
+
 /* Notes and keys from a later version are passed over. */
 bool gw_note_apply(const json_t *note, gw_timeline *timeline);
 

@@ -32,8 +32,11 @@ static void add_sample(const scene *setting, size_t gpu, double at_s)
     gw_set(&readings, GW_MEMORY_USED_MIB, now.memory_mib + (now.others_pct > 0 ? 2000 : 0));
     gw_set(&readings, GW_MEMORY_TOTAL_MIB, CAPACITY_MIB);
     gw_set(&readings, GW_HOLDER_COUNT, (double)count);
-    gw_timeline_add_sample(
-        timeline, &(gw_sample){gpu, at_s, false, &readings, holders, setting->is_log ? 0 : count});
+    gw_timeline_add_sample(timeline, &(gw_sample){.gpu = gpu,
+                                                  .at_s = at_s,
+                                                  .readings = &readings,
+                                                  .holders = holders,
+                                                  .holder_count = setting->is_log ? 0 : count});
 }
 
 const gw_diagnosis *play(scene setting)

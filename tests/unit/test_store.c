@@ -189,8 +189,10 @@ static void a_storm_of_processes_keeps_those_on_gpus(void **state)
     for (int pid = 1; pid < 3 * GW_MAX_PROCESSES; pid++) {
         gw_timeline_process(timeline, pid, 0);
         if (pid == 50)
-            gw_timeline_add_sample(timeline, &(gw_sample){0, 1, false, &(gw_readings){0},
-                                                          &(gw_holder){.pid = pid}, 1});
+            gw_timeline_add_sample(timeline, &(gw_sample){.at_s = 1,
+                                                          .readings = &(gw_readings){0},
+                                                          .holders = &(gw_holder){.pid = pid},
+                                                          .holder_count = 1});
     }
     assert_int_equal(timeline->process_count, GW_MAX_PROCESSES);
     assert_non_null(gw_timeline_find_process(timeline, 50));
