@@ -26,13 +26,15 @@ static int explain_main(int argc, char **argv)
     enum {
         FIELDS = GW_OPTION_FIRST_FREE,
         INTERVAL,
-        GPU_COUNT
+        GPU_COUNT,
+        FINDING
     };
     static const struct option options[] = {
         GW_OUTPUT_OPTIONS,
         {"fields", required_argument, NULL, FIELDS},
         {"interval", required_argument, NULL, INTERVAL},
         {"gpu-count", required_argument, NULL, GPU_COUNT},
+        {"finding", required_argument, NULL, FINDING},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -46,6 +48,8 @@ static int explain_main(int argc, char **argv)
         }
         if (option == '?' || option == ':')
             return gw_bad_option(&gw_explain_command, option, argv);
+        if (option == FINDING)
+            return gw_print_finding(optarg);
         if (option == FIELDS)
             import.fields = optarg;
         else if (option == INTERVAL)
@@ -71,11 +75,13 @@ const gw_command gw_explain_command = {
     "Give the same report from a recording or an nvidia-smi CSV log. Needs no GPU.",
     "FILE is from `gpuwhy run -o`, `nvidia-smi --query-gpu=... --format=csv` or\n"
     "`nvidia-smi --query-compute-apps=... --format=csv`. A log may be gzipped, and\n"
-    "- reads it from stdin.\n"
+    "- reads it from stdin. Nsight Systems exports (.sqlite, .nsys-rep) and PyTorch\n"
+    "traces are read too.\n"
     "\n"
     "  --fields LIST        the columns of a log without a header, as given to nvidia-smi\n"
     "  --interval MS        the time between samples of a log without timestamps\n"
     "  --gpu-count N        how many GPUs take turns in a log that does not name them\n"
+    "  --finding ID         what a finding means and how it is decided; takes no FILE\n"
     "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
     "  --fail-on SEVERITY   exit 1 on a finding of at least this severity:\n"
     "                       info, warning or error\n"
