@@ -1,7 +1,7 @@
 # A driver is loaded into programs that have no sanitizer runtime, such as Python, so the two
 # libraries are never instrumented. They fill lists with memcpy, which ASan checks in its host.
 function(driver_library target name prefix)
-  add_library(${target} SHARED node/state.c node/load.c ${ARGN})
+  add_library(${target} SHARED node/state.c node/load.c node/use.c ${ARGN})
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
   file(GENERATE OUTPUT ${exports} CONTENT "{ global: ${prefix}*; local: *; };\n")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1)
@@ -13,12 +13,15 @@ function(driver_library target name prefix)
 endfunction()
 
 driver_library(sim-nvml nvidia-ml nvml
-  nvml/library.c nvml/missing.c nvml/identity.c nvml/readings.c nvml/processes.c)
+  nvml/library.c nvml/missing.c nvml/identity.c nvml/readings.c nvml/processes.c
+  nvml/gpm.c nvml/samples.c nvml/link.c nvml/events.c)
 driver_library(sim-cuda cuda cu
-  cuda/library.c cuda/visible.c cuda/device.c cuda/context.c cuda/work.c)
+  cuda/library.c cuda/visible.c cuda/device.c cuda/context.c cuda/memory.c cuda/kernel.c
+  cuda/copy.c cuda/queue.c)
 
 add_executable(with-node
-  launcher/main.c launcher/keys.c launcher/parse_node.c launcher/parse_gpu.c launcher/share.c)
+  launcher/main.c launcher/keys.c launcher/parse_node.c launcher/parse_gpu.c
+  launcher/parse_health.c launcher/share.c)
 target_include_directories(with-node PRIVATE .)
 target_link_libraries(with-node PRIVATE dep::jansson Threads::Threads)
 add_dependencies(with-node sim-nvml sim-cuda)

@@ -1,2 +1,2 @@
-add_executable(gpuwhy-workload main.c options.c catalogue.c gpu.c pace.c waits.c)
+add_executable(gpuwhy-workload main.c options.c catalogue.c gpu.c kernels.c pace.c waits.c)
 target_link_libraries(gpuwhy-workload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,20 +6,10 @@
 #define WARM_UP_FIRST_PERCENT 5.0
 #define LEAK_OVERRUN_S 1.0
 
-/* Fills `percent` of the device with this process's memory, or what is free of that. */
-static void hold_memory(const struct gpu *gpu, double percent)
-{
-    const size_t headroom_bytes = (size_t)64 << 20; /* a real driver needs some for the kernel */
-    size_t wanted_bytes = (size_t)((double)gpu_total_bytes(gpu) * percent / 100);
-    size_t free_bytes = gpu_free_bytes(gpu);
-    size_t room_bytes = free_bytes > headroom_bytes ? free_bytes - headroom_bytes : 0;
-    gpu_allocate(gpu, wanted_bytes < room_bytes ? wanted_bytes : room_bytes);
-}
-
 static struct gpu open_with_memory(int ordinal, const struct options *options)
 {
-    struct gpu gpu = gpu_open(ordinal);
-    hold_memory(&gpu, options->memory_percent);
+    struct gpu gpu = gpu_open(ordinal, false);
+    gpu_hold(&gpu, options->memory_percent);
     return gpu;
 }
 
@@ -39,10 +29,10 @@ static void steady(const struct options *options)
 
 static void warm_up(const struct options *options)
 {
-    struct gpu gpu = gpu_open(options->device);
+    struct gpu gpu = gpu_open(options->device, false);
     double first_percent = options->memory_percent < WARM_UP_FIRST_PERCENT ? options->memory_percent
                                                                            : WARM_UP_FIRST_PERCENT;
-    hold_memory(&gpu, first_percent);
+    gpu_hold(&gpu, first_percent);
     double rise_s = options->seconds / 3;
     double rise_bytes =
         (double)gpu_free_bytes(&gpu) * (options->memory_percent - first_percent) / 100;
@@ -113,7 +103,7 @@ static void contexts(const struct options *options)
 {
     struct gpu gpus[MAX_DEVICES];
     for (int i = 0; i < options->context_on.count; i++)
-        gpu_open(options->context_on.list[i]);
+        gpu_open(options->context_on.list[i], false);
     for (int i = 0; i < options->work_on.count; i++)
         gpus[i] = open_with_memory(options->work_on.list[i], options);
     work_steadily(gpus, options->work_on.count, options);

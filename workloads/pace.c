@@ -54,7 +54,7 @@ void work(struct gpu *gpus, int count, struct stretch stretch)
         allocated_bytes += owed_bytes;
         for (int i = 0; i < count; i++) {
             gpu_allocate(&gpus[i], owed_bytes);
-            gpu_launch(&gpus[i], TURN_S * stretch.util_percent / 100);
+            gpu_launch(&gpus[i], TRAINING, 100, TURN_S * stretch.util_percent / 100);
         }
         /* On a shared GPU the queue would otherwise grow, and the job would overrun. */
         for (int i = 0; turn % TURNS_PER_WAIT == 0 && i < count; i++)

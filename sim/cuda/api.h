@@ -47,6 +47,7 @@ int cuCtxCreate_v2(struct context **context, unsigned flags, int ordinal);
 int cuCtxDestroy_v2(struct context *context);
 int cuDevicePrimaryCtxRetain(struct context **context, int ordinal);
 int cuDevicePrimaryCtxRelease_v2(int ordinal);
+int cuDevicePrimaryCtxSetFlags_v2(int ordinal, unsigned flags);
 int cuCtxSetCurrent(struct context *context);
 int cuCtxGetCurrent(struct context **context);
 int cuCtxGetDevice(int *ordinal);
@@ -56,6 +57,17 @@ int cuStreamSynchronize(void *stream);
 int cuMemAlloc_v2(unsigned long long *address, size_t size_bytes);
 int cuMemFree_v2(unsigned long long address);
 int cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes);
+int cuMemAllocHost_v2(void **host, size_t size_bytes);
+int cuMemHostAlloc(void **host, size_t size_bytes, unsigned flags);
+int cuMemFreeHost(void *host);
+
+int cuMemcpyHtoD_v2(unsigned long long to, const void *from, size_t size_bytes);
+int cuMemcpyDtoH_v2(void *to, unsigned long long from, size_t size_bytes);
+int cuMemcpyDtoD_v2(unsigned long long to, unsigned long long from, size_t size_bytes);
+int cuMemcpyHtoDAsync_v2(unsigned long long to, const void *from, size_t size_bytes, void *stream);
+int cuMemcpyDtoHAsync_v2(void *to, unsigned long long from, size_t size_bytes, void *stream);
+int cuMemcpyDtoDAsync_v2(unsigned long long to, unsigned long long from, size_t size_bytes,
+                         void *stream);
 
 int cuModuleLoadData(struct module **module, const void *image);
 int cuModuleUnload(struct module *module);

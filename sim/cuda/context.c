@@ -7,10 +7,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define CU_CTX_SCHED_BLOCKING_SYNC 4U
+
 /* Everything here but `current` is guarded by the state's lock. */
 static struct sim_client *self;
 static struct context contexts[SIM_MAX_CONTEXTS]; /* parallel to the shared ones */
 static struct context *primaries[SIM_MAX_DEVICES];
+static unsigned primary_flags[SIM_MAX_DEVICES];
 static sem_t holding;
 static _Thread_local struct context *current;
 
@@ -58,7 +61,7 @@ static bool become_client(struct sim_state *state)
 }
 
 static int create(struct sim_state *state, const struct sim_device *device, int ordinal,
-                  struct context **context)
+                  unsigned flags, struct context **context)
 {
     const struct sim_gpu *gpu = &state->node.gpus[device->gpu];
     unsigned number = (unsigned)(device - state->node.devices), slot = 0;
@@ -69,13 +72,16 @@ static int create(struct sim_state *state, const struct sim_device *device, int 
     if (slot == SIM_MAX_CONTEXTS || sim_free_bytes(state, number) < gpu->context_mib * SIM_MIB ||
         (!self && !become_client(state)))
         return CUDA_ERROR_OUT_OF_MEMORY;
+    sim_advance(state, number); /* the time so far had no such context */
     if (slot == state->context_end)
         state->context_end++;
     state->contexts[slot] = (struct sim_context){.in_use = true,
                                                  .client = (unsigned)(self - state->clients),
                                                  .device = number,
                                                  .used_bytes = gpu->context_mib * SIM_MIB};
-    contexts[slot] = (struct context){.shared = &state->contexts[slot], .ordinal = ordinal};
+    contexts[slot] = (struct context){.shared = &state->contexts[slot],
+                                      .ordinal = ordinal,
+                                      .sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC};
     *context = &contexts[slot];
     return CUDA_SUCCESS;
 }
@@ -123,13 +129,12 @@ int lock_current(struct context **context)
 
 int cuCtxCreate_v2(struct context **context, unsigned flags, int ordinal)
 {
-    (void)flags;
     const struct sim_device *device;
     int status = enter_device(ordinal, context, &device);
     if (status)
         return status;
     sim_lock(sim_attach());
-    status = create(sim_attach(), device, ordinal, context);
+    status = create(sim_attach(), device, ordinal, flags, context);
     sim_unlock(sim_attach());
     if (!status)
         current = *context;
@@ -160,7 +165,7 @@ int cuDevicePrimaryCtxRetain(struct context **context, int ordinal)
         return status;
     sim_lock(sim_attach());
     if (!primaries[ordinal])
-        status = create(sim_attach(), device, ordinal, &primaries[ordinal]);
+        status = create(sim_attach(), device, ordinal, primary_flags[ordinal], &primaries[ordinal]);
     if (!status) {
         *context = primaries[ordinal];
         primaries[ordinal]->primary_references++;
@@ -184,6 +189,20 @@ int cuDevicePrimaryCtxRelease_v2(int ordinal)
     }
     sim_unlock(sim_attach());
     return status;
+}
+
+int cuDevicePrimaryCtxSetFlags_v2(int ordinal, unsigned flags)
+{
+    const struct sim_device *device;
+    int status = enter_device(ordinal, true, &device);
+    if (status)
+        return status;
+    sim_lock(sim_attach());
+    primary_flags[ordinal] = flags;
+    if (primaries[ordinal])
+        primaries[ordinal]->sleeps = flags & CU_CTX_SCHED_BLOCKING_SYNC;
+    sim_unlock(sim_attach());
+    return CUDA_SUCCESS;
 }
 
 int cuCtxSetCurrent(struct context *context)

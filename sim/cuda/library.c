@@ -1,8 +1,10 @@
 /* Initialisation and error names. */
 #include "cuda/library.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static struct visible visible;
@@ -35,12 +37,28 @@ static void initialise(void)
     }
 }
 
+/* The real driver goes on in silence where the library or its function is missing. */
+static void inject(void)
+{
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path && *path ? dlopen(path, RTLD_NOW) : NULL;
+    void *symbol = library ? dlsym(library, "InitializeInjection") : NULL;
+    int (*initialise_injection)(void);
+    memcpy((void *)&initialise_injection, (const void *)&symbol, sizeof symbol);
+    if (symbol)
+        initialise_injection();
+}
+
 int cuInit(unsigned flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_flag injected = ATOMIC_FLAG_INIT;
     if (flags)
         return CUDA_ERROR_INVALID_VALUE;
     pthread_once(&once, initialise);
+    /* Outside the once, because the injected library may call cuInit itself. */
+    if (!init_status && !atomic_flag_test_and_set(&injected))
+        inject();
     return init_status ? init_status : check_initialised();
 }
 

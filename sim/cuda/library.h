@@ -3,6 +3,7 @@
 #define SIM_CUDA_LIBRARY_H
 
 #include "cuda/api.h"
+#include "cuda/observe.h"
 #include "node/load.h"
 
 /* The devices that CUDA shows this process, by ordinal. */
@@ -45,6 +46,7 @@ struct context {
     struct sim_context *shared; /* NULL once destroyed */
     int ordinal;
     unsigned primary_references;
+    bool sleeps; /* while it waits for the GPU; the default is to spin */
     struct allocation *allocations;
     struct module *modules;
 };
@@ -56,5 +58,26 @@ static inline int lock_context(bool arguments_valid, struct context **context)
 {
     return arguments_valid ? lock_current(context) : CUDA_ERROR_INVALID_VALUE;
 }
+
+/* These need the state's lock. */
+static inline const struct sim_device *device_of(const struct context *context)
+{
+    return &sim_attach()->node.devices[context->shared->device];
+}
+
+static inline const struct sim_gpu *board_of(const struct context *context)
+{
+    return &sim_attach()->node.gpus[device_of(context)->gpu];
+}
+
+bool is_on_device(const struct context *context, uint64_t address, size_t size_bytes);
+bool is_pinned(const void *host, size_t size_bytes);
+
+/* Queues work, gives up the lock, and tells the observer of `activity` with its times filled in. */
+void queue_and_unlock(struct context *context, double length_ns, const struct sim_use *use,
+                      struct sim_activity *activity);
+
+/* Waits until the current context's queue is empty. With `must_spin` it never sleeps. */
+int drain(bool must_spin);
 
 #endif

@@ -1,6 +1,7 @@
 /* CUDA's reading of CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER. */
 #include "cuda/library.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,14 +37,31 @@ static void move_fastest_first(struct candidates *all)
     }
 }
 
+/* Case and hyphens do not matter, nor does anything after a whole UUID. MIG- also names a whole
+ * GPU. */
+static bool is_named(const struct sim_device *device, const char *prefix, size_t length)
+{
+    if (device->is_instance && strncmp(prefix, device->uuid, PREFIX_LENGTH) != 0)
+        return false;
+    const char *first = device->uuid + PREFIX_LENGTH, *digit = first;
+    for (size_t i = PREFIX_LENGTH; i < length && *digit; i++) {
+        if (prefix[i] == '-')
+            continue;
+        digit += *digit == '-';
+        if (tolower((unsigned char)prefix[i]) != tolower((unsigned char)*digit++))
+            return false;
+    }
+    return digit != first;
+}
+
 static const struct sim_device *by_prefix(const struct candidates *all, const char *prefix,
                                           size_t length)
 {
     const struct sim_device *found = NULL;
     unsigned matches = 0;
-    for (unsigned i = 0; length > PREFIX_LENGTH && i < all->count; i++) {
+    for (unsigned i = 0; i < all->count; i++) {
         for (unsigned part = 0; part <= all->gpus[i]->instance_count; part++) {
-            if (strncmp(whole(all, i)[part].uuid, prefix, length) == 0) {
+            if (is_named(whole(all, i) + part, prefix, length)) {
                 found = whole(all, i) + part;
                 matches++;
             }
@@ -78,8 +96,8 @@ static const struct sim_device *by_entry(const struct candidates *all, const cha
     if (is_uuid(entry))
         return by_prefix(all, entry, strcspn(entry, ","));
     char *end;
-    unsigned long position = strtoul(entry, &end, 10);
-    return end != entry && position < all->count ? whole(all, (unsigned)position) : NULL;
+    uint32_t position = (uint32_t)strtoull(entry, &end, 10); /* 4294967296 is 0 */
+    return end != entry && position < all->count ? whole(all, position) : NULL;
 }
 
 /* An entry that names nothing ends the list; one that repeats a device voids it. */

@@ -38,6 +38,8 @@ void take_faults(struct object *object, struct sim_faults *faults);
 
 void parse_node(const char *path, struct sim_node *node);
 void parse_gpu(struct object *object, struct sim_node *node);
+/* Throttling, the link and Xids. The clocks and the compute capability must be known. */
+void take_health(struct object *object, struct sim_gpu *gpu);
 
 /* Makes the node's state, or joins the one in GPUWHY_SIM_STATE, and names it in the environment. */
 void share_node(const struct sim_node *node);

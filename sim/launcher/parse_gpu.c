@@ -113,6 +113,10 @@ static void take_hardware(struct object *object, struct sim_gpu *gpu, struct sim
     take_number(object, "power_limit_w", MAX_POWER_W, &gpu->power_limit_w);
     if (gpu->power_idle_w > gpu->power_limit_w)
         refuse(object, "power_idle_w", "at most power_limit_w");
+    gpu->power_context_w = gpu->power_idle_w;
+    take_number(object, "power_context_w", MAX_POWER_W, &gpu->power_context_w);
+    if (gpu->power_context_w < gpu->power_idle_w || gpu->power_context_w > gpu->power_limit_w)
+        refuse(object, "power_context_w", "from power_idle_w to power_limit_w");
 }
 
 static void take_quirks(struct object *object, struct sim_gpu *gpu)
@@ -156,6 +160,7 @@ void parse_gpu(struct object *object, struct sim_node *node)
     take_address(object, gpu);
     take_hardware(object, gpu, device);
     take_quirks(object, gpu);
+    take_health(object, gpu);
     take_processes(object, node, gpu->device);
     take_instances(object, node, gpu);
 }

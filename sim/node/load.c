@@ -1,9 +1,9 @@
 #include "node/load.h"
 
 /* Plausible for a data-centre board; no particular one was measured. */
-#define FULL_LOAD_SHARE_OF_LIMIT 0.85
 #define FULL_LOAD_WARMING_C 35.0
 #define WARMING_TIME_S 8.0
+#define LONGEST_QUEUE_NS (UINT64_MAX / 4)
 
 struct tenants {
     unsigned count;
@@ -15,8 +15,14 @@ static unsigned percent_of(uint64_t part, uint64_t whole)
     return (unsigned)((part * 100 + whole / 2) / whole);
 }
 
-/* Contexts with queued kernels share the time equally. Returns how long the device was busy. */
-static uint64_t run_kernels(const struct tenants *tenants, uint64_t span_ns)
+static void book(struct sim_load *load, const struct sim_use *use, double length_ns)
+{
+    sim_add_use(&load->total_ns, use, length_ns);
+    sim_add_use(&load->open_ns, use, length_ns);
+}
+
+/* Contexts with queued work share the time equally. */
+static void run_queues(struct sim_load *load, const struct tenants *tenants, uint64_t span_ns)
 {
     uint64_t left_ns = span_ns;
     while (left_ns > 0) {
@@ -27,22 +33,42 @@ static uint64_t run_kernels(const struct tenants *tenants, uint64_t span_ns)
             if (queued_ns > 0 && queued_ns < slice_ns)
                 slice_ns = queued_ns;
         }
-        if (running == 0)
-            break;
-        if (left_ns < running)
-            return span_ns;
+        if (running == 0 || left_ns < running)
+            return;
         if (slice_ns > left_ns / running)
             slice_ns = left_ns / running;
         for (unsigned i = 0; i < tenants->count; i++) {
             struct sim_context *context = tenants->list[i];
             if (context->queued_ns > 0) {
                 context->queued_ns -= slice_ns;
-                context->window_busy_ns += slice_ns;
+                context->window_busy_ns +=
+                    (uint64_t)((double)slice_ns * context->queued.of[SIM_BUSY]);
+                book(load, &context->queued, (double)slice_ns);
             }
         }
         left_ns -= slice_ns * running;
     }
-    return span_ns - left_ns;
+}
+
+/* The node file's own processes train steadily. */
+static struct sim_use use_of_residents(const struct sim_node *node, unsigned device)
+{
+    struct sim_use use = {0};
+    for (unsigned i = 0; i < node->resident_count; i++)
+        if (node->residents[i].device == device)
+            sim_add_use(&use, &sim_training, node->residents[i].util_percent / 100.0);
+    return use;
+}
+
+static double added_power_w(const struct sim_state *state, unsigned device)
+{
+    const struct sim_node *node = &state->node;
+    const struct sim_gpu *gpu = &node->gpus[node->devices[device].gpu];
+    const struct sim_load *load = &state->loads[device];
+    double board_share = (double)node->devices[device].sms / node->devices[gpu->device].sms;
+    double floor_w = load->has_context ? gpu->power_context_w : gpu->power_idle_w;
+    double power_w = floor_w + (gpu->power_limit_w - floor_w) * sim_share(load->last.of[SIM_POWER]);
+    return (power_w - gpu->power_idle_w) * board_share;
 }
 
 static void close_window(struct sim_state *state, unsigned device, const struct tenants *tenants)
@@ -56,12 +82,15 @@ static void close_window(struct sim_state *state, unsigned device, const struct 
         context->history_percent[slot] = (uint8_t)percent_of(context->window_busy_ns, window_ns);
         context->window_busy_ns = 0;
     }
-    load->util_percent = percent_of(load->window_busy_ns, window_ns);
-    load->window_busy_ns = 0;
-
-    double window_s = (double)window_ns / SIM_NS_PER_S;
-    load->energy_j += sim_load_power_w(state, device) * window_s;
-    double goal_c = FULL_LOAD_WARMING_C * sim_util_percent(state, device) / 100;
+    load->last = (struct sim_use){0};
+    sim_add_use(&load->last, &load->open_ns, 1 / (double)window_ns);
+    load->open_ns = (struct sim_use){0};
+    double power_w = added_power_w(state, device), window_s = (double)window_ns / SIM_NS_PER_S;
+    load->history[slot] =
+        (struct sim_window){(uint8_t)sim_percent(load->last.of[SIM_BUSY]),
+                            (uint8_t)sim_percent(load->last.of[SIM_MEMORY_BUSY]), (float)power_w};
+    load->energy_j += power_w * window_s;
+    double goal_c = FULL_LOAD_WARMING_C * sim_share(load->last.of[SIM_POWER]);
     load->warming_c += (goal_c - load->warming_c) * window_s / (window_s + WARMING_TIME_S);
 }
 
@@ -74,25 +103,36 @@ const struct sim_load *sim_advance(struct sim_state *state, unsigned device)
             tenants.list[tenants.count++] = &state->contexts[i];
 
     struct sim_load *load = &state->loads[device];
+    const struct sim_use residents = use_of_residents(&state->node, device);
+    load->has_context = tenants.count > 0 || residents.of[SIM_BUSY] > 0;
     uint64_t now_ns = sim_age_ns(state), window_ns = sim_window_ns(&state->node);
     while (load->accounted_ns < now_ns) {
         uint64_t edge_ns = (load->accounted_ns / window_ns + 1) * window_ns;
         uint64_t until_ns = edge_ns < now_ns ? edge_ns : now_ns;
-        load->window_busy_ns += run_kernels(&tenants, until_ns - load->accounted_ns);
+        run_queues(load, &tenants, until_ns - load->accounted_ns);
+        book(load, &residents, (double)(until_ns - load->accounted_ns));
         load->accounted_ns = until_ns;
         if (until_ns == edge_ns)
             close_window(state, device, &tenants);
     }
+    if (now_ns < window_ns)
+        load->last = residents;
     return load;
 }
 
-unsigned sim_util_percent(const struct sim_state *state, unsigned device)
+uint64_t sim_enqueue(struct sim_state *state, struct sim_context *context, uint64_t length_ns,
+                     const struct sim_use *use)
 {
-    unsigned percent = state->loads[device].util_percent;
-    for (unsigned i = 0; i < state->node.resident_count; i++)
-        if (state->node.residents[i].device == device)
-            percent += state->node.residents[i].util_percent;
-    return percent < 100 ? percent : 100;
+    uint64_t start_ns = sim_advance(state, context->device)->accounted_ns + context->queued_ns;
+    if (length_ns > LONGEST_QUEUE_NS - context->queued_ns)
+        length_ns = LONGEST_QUEUE_NS - context->queued_ns;
+    if (length_ns > 0) {
+        double new_share = (double)length_ns / (double)(context->queued_ns + length_ns);
+        for (unsigned i = 0; i < SIM_USE_COUNT; i++)
+            context->queued.of[i] += (use->of[i] - context->queued.of[i]) * new_share;
+        context->queued_ns += length_ns;
+    }
+    return state->start_ns + start_ns;
 }
 
 bool sim_is_within(const struct sim_node *node, unsigned device, unsigned scope)
@@ -121,11 +161,25 @@ uint64_t sim_free_bytes(const struct sim_state *state, unsigned device)
     return used_bytes < usable_bytes ? usable_bytes - used_bytes : 0;
 }
 
-double sim_load_power_w(const struct sim_state *state, unsigned device)
+double sim_load_power_w(const struct sim_state *state, unsigned device, unsigned span_ms)
 {
-    const struct sim_node *node = &state->node;
-    const struct sim_gpu *gpu = &node->gpus[node->devices[device].gpu];
-    double board_share = (double)node->devices[device].sms / node->devices[gpu->device].sms;
-    double range_w = (gpu->power_limit_w - gpu->power_idle_w) * FULL_LOAD_SHARE_OF_LIMIT;
-    return range_w * board_share * sim_util_percent(state, device) / 100;
+    const struct sim_load *load = &state->loads[device];
+    uint64_t end = load->accounted_ns / sim_window_ns(&state->node);
+    uint64_t count = span_ms / state->node.window_ms;
+    if (count > SIM_HISTORY_WINDOWS)
+        count = SIM_HISTORY_WINDOWS;
+    if (count > end)
+        count = end;
+    if (count == 0)
+        return added_power_w(state, device);
+    double sum_w = 0;
+    for (uint64_t window = end - count; window < end; window++)
+        sum_w += load->history[window % SIM_HISTORY_WINDOWS].power_w;
+    return sum_w / (double)count;
+}
+
+bool sim_is_throttled(const struct sim_state *state, const struct sim_gpu *gpu)
+{
+    double since_s = (double)sim_age_ns(state) / SIM_NS_PER_S - gpu->throttle.after_s;
+    return gpu->throttle.reasons && since_s >= 0 && since_s < gpu->throttle.for_s;
 }

@@ -12,6 +12,7 @@ enum {
     SIM_MAX_INSTANCES = 7,
     SIM_MAX_DEVICES = SIM_MAX_GPUS * (1 + SIM_MAX_INSTANCES),
     SIM_MAX_FAULTS = 8,
+    SIM_MAX_XIDS = 16,
     SIM_MAX_RESIDENTS = 256,
     SIM_UUID_SIZE = 41,
 };
@@ -52,12 +53,30 @@ struct sim_faults {
     struct sim_fault list[SIM_MAX_FAULTS];
 };
 
+struct sim_throttle {
+    unsigned reasons, sm_clock_mhz;
+    double after_s, for_s;
+};
+
+struct sim_link {
+    unsigned generation, width;
+};
+
+struct sim_xid {
+    unsigned code;
+    double after_s;
+};
+
 /* What a board and its MIG instances have in common. */
 struct sim_gpu {
     unsigned pci_domain, pci_bus, pci_device, minor;
     unsigned cc_major, cc_minor;
     unsigned sm_clock_mhz, memory_clock_mhz, context_mib;
-    double power_idle_w, power_limit_w;
+    double power_idle_w, power_context_w, power_limit_w;
+    struct sim_throttle throttle;
+    struct sim_link best_link, link; /* the second is what it reaches under load */
+    unsigned xid_count;
+    struct sim_xid xids[SIM_MAX_XIDS]; /* in order of time */
     bool accessible, mig_enabled, process_memory, garbage_samples;
     char device_file[256];
     double lost_after_s;

@@ -3,6 +3,7 @@
 #define SIM_STATE_H
 
 #include "node/node.h"
+#include "node/use.h"
 
 #include <pthread.h>
 #include <time.h>
@@ -32,14 +33,22 @@ struct sim_context {
     unsigned client, device;
     uint64_t used_bytes;
     uint64_t queued_ns;
+    struct sim_use queued; /* the mean over the queue, whose order is not kept */
     uint64_t window_busy_ns;
     uint8_t history_percent[SIM_HISTORY_WINDOWS]; /* by window number, as a ring */
 };
 
+struct sim_window {
+    uint8_t util_percent, memory_percent;
+    float power_w; /* above the board's idle power */
+};
+
 struct sim_load {
-    uint64_t accounted_ns; /* since the node started */
-    uint64_t window_busy_ns;
-    unsigned util_percent; /* of the last whole window */
+    uint64_t accounted_ns;            /* since the node started */
+    struct sim_use total_ns, open_ns; /* times their length: all of it, and the open window's */
+    struct sim_use last;              /* the mean of the last whole window */
+    struct sim_window history[SIM_HISTORY_WINDOWS]; /* by window number, as a ring */
+    bool has_context;
     double warming_c, energy_j;
 };
 

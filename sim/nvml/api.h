@@ -25,9 +25,30 @@ enum {
     SIM_NVML_COMPUTEMODE_DEFAULT = 0,
     SIM_NVML_PSTATE_0 = 0,
     SIM_NVML_PSTATE_8 = 8,
+    SIM_NVML_GPU_UTILIZATION_SAMPLES = 1,
+    SIM_NVML_MEMORY_UTILIZATION_SAMPLES = 2,
+    SIM_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+
+    SIM_NVML_GPM_SUPPORT_VERSION = 1,
+    SIM_NVML_GPM_METRICS_GET_VERSION = 1,
+    SIM_NVML_GPM_METRIC_GRAPHICS_UTIL = 1,
+    SIM_NVML_GPM_METRIC_SM_UTIL = 2,
+    SIM_NVML_GPM_METRIC_SM_OCCUPANCY = 3,
+    SIM_NVML_GPM_METRIC_ANY_TENSOR_UTIL = 5,
+    SIM_NVML_GPM_METRIC_DRAM_BW_UTIL = 10,
+    SIM_NVML_GPM_METRIC_FP64_UTIL = 11,
+    SIM_NVML_GPM_METRIC_FP32_UTIL = 12,
+    SIM_NVML_GPM_METRIC_FP16_UTIL = 13,
+    SIM_NVML_GPM_METRIC_PCIE_TX_PER_SEC = 20,
+    SIM_NVML_GPM_METRIC_PCIE_RX_PER_SEC = 21,
+    SIM_NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC = 60,
+    SIM_NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC = 61,
+    SIM_NVML_GPM_METRIC_MAX = 333,
 };
 
 typedef const struct sim_device *sim_nvml_device;
+typedef struct sim_gpm_sample *sim_nvml_gpm_sample;
+typedef struct sim_event_set *sim_nvml_event_set;
 
 typedef struct {
     char short_id[16];
@@ -88,9 +109,40 @@ typedef struct {
     unsigned sm_percent, memory_percent, encoder_percent, decoder_percent;
 } sim_nvml_process_sample;
 
+typedef struct {
+    unsigned long long time_us;
+    unsigned percent; /* the first member of a union of 8 bytes */
+} sim_nvml_sample;
+
+typedef struct {
+    unsigned version, is_supported;
+} sim_nvml_gpm_support;
+
+typedef struct {
+    unsigned id, status;
+    double value;
+    char *short_name, *long_name, *unit;
+} sim_nvml_gpm_metric;
+
+typedef struct {
+    unsigned version, count;
+    sim_nvml_gpm_sample first, second;
+    sim_nvml_gpm_metric metrics[SIM_NVML_GPM_METRIC_MAX];
+} sim_nvml_gpm_request;
+
+typedef struct {
+    sim_nvml_device device;
+    unsigned long long type, data;
+    unsigned gi, ci;
+} sim_nvml_event;
+
 #define SIM_NVML_MEMORY_V2 ((unsigned)sizeof(sim_nvml_memory_v2) | 2U << 24)
 #define SIM_NVML_DETAIL_LIST_V1 ((unsigned)sizeof(sim_nvml_detail_list) | 1U << 24)
 #define SIM_NVML_REASON_IDLE 1ULL
+#define SIM_NVML_REASON_POWER_CAP 4ULL
+#define SIM_NVML_REASON_SW_THERMAL 0x20ULL
+#define SIM_NVML_REASON_HW_THERMAL 0x40ULL
+#define SIM_NVML_EVENT_XID 8ULL
 
 #define SIM_NVML_LIST(X, name, since)                                                              \
     X(name, since, (sim_nvml_device, unsigned *, sim_nvml_process_v1 *))                           \
@@ -147,6 +199,23 @@ typedef struct {
     X(nvmlDeviceGetPersistenceMode, 0, (sim_nvml_device, unsigned *))                              \
     X(nvmlDeviceGetComputeMode, 0, (sim_nvml_device, unsigned *))                                  \
     X(nvmlDeviceGetEccMode, 0, (sim_nvml_device, unsigned *, unsigned *))                          \
+    X(nvmlDeviceGetSamples, 0,                                                                     \
+      (sim_nvml_device, unsigned, unsigned long long, unsigned *, unsigned *, sim_nvml_sample *))  \
+    X(nvmlDeviceGetCurrPcieLinkGeneration, 0, (sim_nvml_device, unsigned *))                       \
+    X(nvmlDeviceGetCurrPcieLinkWidth, 0, (sim_nvml_device, unsigned *))                            \
+    X(nvmlDeviceGetMaxPcieLinkGeneration, 0, (sim_nvml_device, unsigned *))                        \
+    X(nvmlDeviceGetGpuMaxPcieLinkGeneration, 525, (sim_nvml_device, unsigned *))                   \
+    X(nvmlDeviceGetMaxPcieLinkWidth, 0, (sim_nvml_device, unsigned *))                             \
+    X(nvmlGpmQueryDeviceSupport, 520, (sim_nvml_device, sim_nvml_gpm_support *))                   \
+    X(nvmlGpmSampleAlloc, 520, (sim_nvml_gpm_sample *))                                            \
+    X(nvmlGpmSampleFree, 520, (sim_nvml_gpm_sample))                                               \
+    X(nvmlGpmSampleGet, 520, (sim_nvml_device, sim_nvml_gpm_sample))                               \
+    X(nvmlGpmMetricsGet, 520, (sim_nvml_gpm_request *))                                            \
+    X(nvmlEventSetCreate, 0, (sim_nvml_event_set *))                                               \
+    X(nvmlEventSetFree, 0, (sim_nvml_event_set))                                                   \
+    X(nvmlEventSetWait_v2, 450, (sim_nvml_event_set, sim_nvml_event *, unsigned))                  \
+    X(nvmlDeviceGetSupportedEventTypes, 0, (sim_nvml_device, unsigned long long *))                \
+    X(nvmlDeviceRegisterEvents, 0, (sim_nvml_device, unsigned long long, sim_nvml_event_set))      \
     X(nvmlDeviceGetProcessUtilization, 0,                                                          \
       (sim_nvml_device, sim_nvml_process_sample *, unsigned *, unsigned long long))                \
     X(nvmlDeviceGetRunningProcessDetailList, 535, (sim_nvml_device, sim_nvml_detail_list *))       \

@@ -8,6 +8,7 @@
 enum {
     SAMPLE_CAPACITY = 100, /* sizing reports the driver's buffer, not the number of processes */
     MPS_SERVER_MIB = 28,
+    FIRST_BRANCH_LISTING_IDLE = 580, /* seen on an H200; nvml.h says that they are left out */
     /* An MPS client is in two lists, and each instance may have a server. */
     MAX_ROWS = 2 * SIM_MAX_CONTEXTS + SIM_MAX_RESIDENTS + SIM_MAX_INSTANCES,
 };
@@ -176,12 +177,12 @@ int nvmlDeviceGetRunningProcessDetailList(sim_nvml_device device, sim_nvml_detai
                 sizeof *details->entries);
 }
 
-/* Keeps the rows that worked, and returns how many they are. */
-static unsigned keep_busy_rows(struct table *table, bool add_garbage)
+/* Keeps the rows that the driver reports, and returns how many they are. */
+static unsigned keep_busy_rows(struct table *table, bool keep_idle, bool add_garbage)
 {
     unsigned count = 0;
     for (unsigned i = 0; i < table->count && count < SAMPLE_CAPACITY - 2; i++)
-        if (table->rows[i].sm_percent > 0)
+        if (keep_idle || table->rows[i].sm_percent > 0)
             table->rows[count++] = table->rows[i];
     if (count > 0 && add_garbage) {
         table->rows[count++] = (struct row){.pid = table->rows[0].pid, .sm_percent = 0xfe01};
@@ -199,7 +200,9 @@ int nvmlDeviceGetProcessUtilization(sim_nvml_device device, sim_nvml_process_sam
     struct table *table = read_table(device, since_us);
     if (!table)
         return SIM_NVML_ERROR_UNKNOWN;
-    unsigned busy = keep_busy_rows(table, gpu_of(device)->garbage_samples);
+    bool keep_idle =
+        sim_attach()->node.driver_branch >= FIRST_BRANCH_LISTING_IDLE && table->time_us > since_us;
+    unsigned busy = keep_busy_rows(table, keep_idle, gpu_of(device)->garbage_samples);
     if (!samples || *count == 0 || *count < busy) {
         *count = SAMPLE_CAPACITY;
         status = SIM_NVML_ERROR_INSUFFICIENT_SIZE;

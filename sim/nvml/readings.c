@@ -4,15 +4,22 @@
 enum {
     IDLE_SM_CLOCK_MHZ = 210,
     IDLE_TEMPERATURE_C = 32,
-    KERNEL_TIME_PER_MEMORY_TIME = 3,
+    THROTTLING_TEMPERATURE_C = 88,
+    POWER_MEAN_MS = 1000,
 };
 
 /* A whole board, its MIG instances included. */
 struct board {
-    unsigned util_percent;
-    bool is_busy;
+    struct sim_use use; /* of the whole GPU, in the last window */
+    bool is_awake;      /* a context keeps the clocks up, even an idle one */
     double power_w, energy_j, temperature_c;
 };
+
+/* From Ampere on, but for the A100, power is a mean. */
+static unsigned power_span_ms(const struct sim_gpu *gpu)
+{
+    return gpu->cc_major * 10 + gpu->cc_minor > 80 ? POWER_MEAN_MS : 0;
+}
 
 static struct board read_board(sim_nvml_device device)
 {
@@ -22,15 +29,39 @@ static struct board read_board(sim_nvml_device device)
     sim_lock(state);
     for (unsigned part = gpu->device; part <= gpu->device + gpu->instance_count; part++) {
         const struct sim_load *load = sim_advance(state, part);
-        board.is_busy |= sim_util_percent(state, part) > 0;
-        board.power_w += sim_load_power_w(state, part);
+        board.is_awake |= load->has_context;
+        board.power_w += sim_load_power_w(state, part, power_span_ms(gpu));
         board.energy_j += load->energy_j;
         board.temperature_c += load->warming_c * state->node.devices[part].sms / device->sms;
     }
-    board.util_percent = sim_util_percent(state, gpu->device);
+    board.use = state->loads[gpu->device].last;
     board.energy_j += gpu->power_idle_w * (double)sim_age_ns(state) / SIM_NS_PER_S;
     sim_unlock(state);
+    if (sim_is_throttled(state, gpu) &&
+        gpu->throttle.reasons & (SIM_NVML_REASON_SW_THERMAL | SIM_NVML_REASON_HW_THERMAL))
+        board.temperature_c = THROTTLING_TEMPERATURE_C;
     return board;
+}
+
+struct clock {
+    unsigned sm_mhz;
+    unsigned long long reasons;
+};
+
+/* Work that wants more power than the limit gets a lower clock. That is routine, and the lengths
+ * of kernels already allow for it. */
+static struct clock read_clock(sim_nvml_device device)
+{
+    const struct sim_gpu *gpu = gpu_of(device);
+    struct board board = read_board(device);
+    double demand = board.use.of[SIM_POWER];
+    if (!board.is_awake)
+        return (struct clock){IDLE_SM_CLOCK_MHZ, SIM_NVML_REASON_IDLE};
+    if (sim_is_throttled(sim_attach(), gpu))
+        return (struct clock){gpu->throttle.sm_clock_mhz, gpu->throttle.reasons};
+    if (demand > 1)
+        return (struct clock){(unsigned)(gpu->sm_clock_mhz / demand), SIM_NVML_REASON_POWER_CAP};
+    return (struct clock){gpu->sm_clock_mhz, 0};
 }
 
 int nvmlDeviceGetUtilizationRates(sim_nvml_device device, sim_nvml_utilization *rates)
@@ -38,8 +69,9 @@ int nvmlDeviceGetUtilizationRates(sim_nvml_device device, sim_nvml_utilization *
     int status = enter_device(CALL_nvmlDeviceGetUtilizationRates, device, GPU_WITHOUT_MIG, rates);
     if (status)
         return status;
-    rates->gpu_percent = read_board(device).util_percent;
-    rates->memory_percent = rates->gpu_percent / KERNEL_TIME_PER_MEMORY_TIME;
+    struct sim_use use = read_board(device).use;
+    rates->gpu_percent = sim_percent(use.of[SIM_BUSY]);
+    rates->memory_percent = sim_percent(use.of[SIM_MEMORY_BUSY]);
     return SIM_NVML_SUCCESS;
 }
 
@@ -138,8 +170,8 @@ int nvmlDeviceGetMaxClockInfo(sim_nvml_device device, unsigned clock, unsigned *
 int nvmlDeviceGetClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz)
 {
     int status = max_clock(CALL_nvmlDeviceGetClockInfo, device, clock, mhz);
-    if (!status && clock != SIM_NVML_CLOCK_MEM && !read_board(device).is_busy)
-        *mhz = IDLE_SM_CLOCK_MHZ;
+    if (!status && clock != SIM_NVML_CLOCK_MEM)
+        *mhz = read_clock(device).sm_mhz;
     return status;
 }
 
@@ -147,7 +179,7 @@ static int clock_reasons(enum sim_call call, sim_nvml_device device, unsigned lo
 {
     int status = enter_device(call, device, WHOLE_GPU, reasons);
     if (!status)
-        *reasons = read_board(device).is_busy ? 0 : SIM_NVML_REASON_IDLE;
+        *reasons = read_clock(device).reasons;
     return status;
 }
 
@@ -174,7 +206,7 @@ int nvmlDeviceGetPerformanceState(sim_nvml_device device, unsigned *level)
 {
     int status = enter_device(CALL_nvmlDeviceGetPerformanceState, device, WHOLE_GPU, level);
     if (!status)
-        *level = read_board(device).is_busy ? SIM_NVML_PSTATE_0 : SIM_NVML_PSTATE_8;
+        *level = read_board(device).is_awake ? SIM_NVML_PSTATE_0 : SIM_NVML_PSTATE_8;
     return status;
 }
 

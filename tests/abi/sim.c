@@ -7,7 +7,13 @@
 SAME_VALUE(SIM_NVML_MEMORY_V2, nvmlMemory_v2);
 SAME_VALUE(SIM_NVML_DETAIL_LIST_V1, nvmlProcessDetailList_v1);
 SAME_VALUE(SIM_NVML_REASON_IDLE, nvmlClocksEventReasonGpuIdle);
+SAME_VALUE(SIM_NVML_REASON_POWER_CAP, nvmlClocksEventReasonSwPowerCap);
+SAME_VALUE(SIM_NVML_REASON_SW_THERMAL, nvmlClocksEventReasonSwThermalSlowdown);
+SAME_VALUE(SIM_NVML_REASON_HW_THERMAL, nvmlClocksThrottleReasonHwThermalSlowdown);
+SAME_VALUE(SIM_NVML_EVENT_XID, nvmlEventTypeXidCriticalError);
 SAME_STRUCT(sim_nvml_device, nvmlDevice_t);
+SAME_STRUCT(sim_nvml_gpm_sample, nvmlGpmSample_t);
+SAME_STRUCT(sim_nvml_event_set, nvmlEventSet_t);
 
 #define OURS sim_nvml_pci
 #define THEIRS nvmlPciInfo_t
@@ -124,6 +130,63 @@ SAME_FIELD(decoder_percent, decUtil);
 #undef OURS
 #undef THEIRS
 
+#define OURS sim_nvml_sample
+#define THEIRS nvmlSample_t
+SAME_STRUCT(sim_nvml_sample, nvmlSample_t);
+SAME_FIELD(time_us, timeStamp);
+SAME_FIELD(percent, sampleValue.uiVal);
+#undef OURS
+#undef THEIRS
+
+#define OURS sim_nvml_gpm_support
+#define THEIRS nvmlGpmSupport_t
+SAME_STRUCT(sim_nvml_gpm_support, nvmlGpmSupport_t);
+SAME_FIELD(version, version);
+SAME_FIELD(is_supported, isSupportedDevice);
+#undef OURS
+#undef THEIRS
+
+#define OURS sim_nvml_gpm_metric
+#define THEIRS nvmlGpmMetric_t
+SAME_STRUCT(sim_nvml_gpm_metric, nvmlGpmMetric_t);
+SAME_FIELD(id, metricId);
+SAME_FIELD(status, nvmlReturn);
+SAME_FIELD(value, value);
+SAME_FIELD(short_name, metricInfo.shortName);
+SAME_FIELD(long_name, metricInfo.longName);
+SAME_FIELD(unit, metricInfo.unit);
+#undef OURS
+#undef THEIRS
+
+#define OURS sim_nvml_gpm_request
+#define THEIRS nvmlGpmMetricsGet_t
+SAME_STRUCT(sim_nvml_gpm_request, nvmlGpmMetricsGet_t);
+SAME_FIELD(version, version);
+SAME_FIELD(count, numMetrics);
+SAME_PLACE(first, sample1);  // NOLINT(bugprone-sizeof-expression): the pointer is meant
+SAME_PLACE(second, sample2); // NOLINT(bugprone-sizeof-expression): the pointer is meant
+SAME_PLACE(metrics, metrics);
+#undef OURS
+#undef THEIRS
+
+#define OURS sim_nvml_event
+#define THEIRS nvmlEventData_t
+SAME_STRUCT(sim_nvml_event, nvmlEventData_t);
+SAME_PLACE(device, device); // NOLINT(bugprone-sizeof-expression): the pointer is meant
+SAME_FIELD(type, eventType);
+SAME_FIELD(data, eventData);
+SAME_FIELD(gi, gpuInstanceId);
+SAME_FIELD(ci, computeInstanceId);
+#undef OURS
+#undef THEIRS
+
+#define sim_nvml_gpm_sample nvmlGpmSample_t
+#define sim_nvml_event_set nvmlEventSet_t
+#define sim_nvml_sample nvmlSample_t
+#define sim_nvml_gpm_support nvmlGpmSupport_t
+#define sim_nvml_gpm_metric nvmlGpmMetric_t
+#define sim_nvml_gpm_request nvmlGpmMetricsGet_t
+#define sim_nvml_event nvmlEventData_t
 #define sim_nvml_device nvmlDevice_t
 #define sim_nvml_pci nvmlPciInfo_t
 #define sim_nvml_utilization nvmlUtilization_t

@@ -1,0 +1,59 @@
+/* The PCIe link. */
+#include "nvml/library.h"
+
+static bool is_idle(sim_nvml_device device)
+{
+    struct sim_state *state = sim_attach();
+    const struct sim_gpu *gpu = gpu_of(device);
+    double busy = 0;
+    sim_lock(state);
+    for (unsigned part = gpu->device; part <= gpu->device + gpu->instance_count; part++) {
+        const struct sim_load *load = sim_advance(state, part);
+        busy += load->last.of[SIM_BUSY] + load->open_ns.of[SIM_BUSY];
+    }
+    sim_unlock(state);
+    return busy == 0;
+}
+
+int nvmlDeviceGetCurrPcieLinkGeneration(sim_nvml_device device, unsigned *generation)
+{
+    int status =
+        enter_device(CALL_nvmlDeviceGetCurrPcieLinkGeneration, device, WHOLE_GPU, generation);
+    if (!status)
+        *generation = is_idle(device) ? 1 : gpu_of(device)->link.generation;
+    return status;
+}
+
+int nvmlDeviceGetCurrPcieLinkWidth(sim_nvml_device device, unsigned *width)
+{
+    int status = enter_device(CALL_nvmlDeviceGetCurrPcieLinkWidth, device, WHOLE_GPU, width);
+    if (!status)
+        *width = gpu_of(device)->link.width;
+    return status;
+}
+
+static int max_generation(enum sim_call call, sim_nvml_device device, unsigned *generation)
+{
+    int status = enter_device(call, device, WHOLE_GPU, generation);
+    if (!status)
+        *generation = gpu_of(device)->best_link.generation;
+    return status;
+}
+
+int nvmlDeviceGetMaxPcieLinkGeneration(sim_nvml_device device, unsigned *generation)
+{
+    return max_generation(CALL_nvmlDeviceGetMaxPcieLinkGeneration, device, generation);
+}
+
+int nvmlDeviceGetGpuMaxPcieLinkGeneration(sim_nvml_device device, unsigned *generation)
+{
+    return max_generation(CALL_nvmlDeviceGetGpuMaxPcieLinkGeneration, device, generation);
+}
+
+int nvmlDeviceGetMaxPcieLinkWidth(sim_nvml_device device, unsigned *width)
+{
+    int status = enter_device(CALL_nvmlDeviceGetMaxPcieLinkWidth, device, WHOLE_GPU, width);
+    if (!status)
+        *width = gpu_of(device)->best_link.width;
+    return status;
+}
