@@ -8,10 +8,15 @@ PREBUILT ?= $(if $(shell command -v micromamba || command -v mamba || command -v
 
 # Several targets share build/, and the tests measure time.
 .NOTPARALLEL:
-.PHONY: all deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench accuracy fuzz clean help
+.PHONY: all trace deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench accuracy fuzz clean help
 
 all: ## build build/gpuwhy, the simulated driver and the workloads
 	@scripts/deps build
+	@scripts/build build
+
+trace: ## the same with `run --trace`, where there is no CUDA toolkit: fetches CUPTI's headers
+	@scripts/deps build
+	@scripts/conda-env cupti >/dev/null
 	@scripts/build build
 
 deps: ## install the packages for building and testing
@@ -36,7 +41,7 @@ portable: ## build build/portable/gpuwhy, which needs only glibc 2.28
 	@scripts/deps build portable
 	@scripts/build-portable build/portable
 	@scripts/check-portable build/portable/gpuwhy build/portable/workloads/gpuwhy-workload \
-		build/portable/sim/with-node build/portable/sim/*.so.1
+		build/portable/*.so build/portable/sim/with-node build/portable/sim/*.so.*
 	@scripts/smoke build/portable
 
 lint: ## check format and lint of the C, shell and Python

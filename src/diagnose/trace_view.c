@@ -1,0 +1,52 @@
+#include "diagnose/trace_view.h"
+
+bool gw_view_trace(const gw_timeline *timeline, size_t position, gw_trace_view *view)
+{
+    const gw_gpu_trace *trace =
+        gw_traces_find(&timeline->traces, &timeline->gpus[position]->names, position);
+    if (!trace)
+        return false;
+    *view =
+        (gw_trace_view){.trace = trace, .busy_s = gw_ns_to_s(trace->sums.layer_ns[GW_KERNELS_RAN])};
+    double window_s =
+        timeline->source == GW_SOURCE_TRACE ? timeline->duration_s : trace->to_s - trace->from_s;
+    view->window_s = GW_MAX(window_s, view->busy_s);
+    double count = 0;
+    for (size_t i = 0; i < GW_LENGTH_CLASSES; i++) {
+        count += (double)trace->sums.lengths[i].count;
+        view->kernel_s += gw_ns_to_s(trace->sums.lengths[i].ns);
+    }
+    view->mean_kernel_s = count > 0 ? view->kernel_s / count : 0;
+    return true;
+}
+
+static bool is_traced(const gw_timeline *timeline, int pid, size_t position)
+{
+    gw_trace_view view;
+    if (!gw_view_trace(timeline, position, &view))
+        return false;
+    for (size_t i = 0; i < view.trace->process_count; i++)
+        if (view.trace->processes[i].pid == pid)
+            return true;
+    return false;
+}
+
+bool gw_trace_is_whole(const gw_timeline *timeline)
+{
+    const gw_traces *traces = &timeline->traces;
+    if (timeline->source == GW_SOURCE_TRACE)
+        return traces->gpu_count > 0;
+    if (!traces->started || traces->problem[0] || traces->dropped_records)
+        return false;
+    /* A process that lost our variables works unseen, and only the driver knows of it. */
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        for (size_t u = 0; process->owner == GW_OWNER_JOB && u < process->use_count; u++) {
+            const gw_process_use *use = &process->uses[u];
+            if (use->sm_pct.count && use->sm_pct.max > GW_PAUSE_PCT &&
+                !is_traced(timeline, process->pid, use->gpu))
+                return false;
+        }
+    }
+    return true;
+}
