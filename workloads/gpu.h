@@ -2,7 +2,6 @@
 #ifndef WORKLOAD_GPU_H
 #define WORKLOAD_GPU_H
 
-#include "kernels.h"
 #include "workload.h"
 
 struct gpu {

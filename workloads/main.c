@@ -1,5 +1,6 @@
-#include "workload.h"
+#include "train.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,17 +16,38 @@ void die(int status, const char *format, ...)
     exit(status);
 }
 
+int must(int result, const char *what)
+{
+    if (result < 0)
+        die(EXIT_FAILURE, "%s: %s", what, strerror(errno));
+    return result;
+}
+
+static void print_row(FILE *stream, const char *name, const char *summary, const char *defaults)
+{
+    const size_t width = 78;
+    fprintf(stream, "  %-17s %s\n", name, summary);
+    while (*defaults) {
+        size_t length = strnlen(defaults, width);
+        while (defaults[length] && defaults[length] != ' ')
+            length--;
+        fprintf(stream, "  %-17s   %.*s\n", "", (int)length, defaults);
+        defaults += length + (defaults[length] == ' ');
+    }
+}
+
 static void print_help(FILE *stream)
 {
     fputs("usage: gpuwhy-workload NAME [--seconds S] [OPTION...]\n\n"
           "Runs a job with one planted cause, on a real GPU or a simulated one.\n\n"
           "Workloads, with their options and defaults:\n",
           stream);
-    for (const struct workload *workload = workloads; workload->name; workload++) {
-        fprintf(stream, "  %-16s %s\n", workload->name, workload->summary);
-        if (workload->defaults[0])
-            fprintf(stream, "  %-16s   %s\n", "", workload->defaults);
-    }
+    for (const struct workload *row = workloads; row->name; row++)
+        print_row(stream, row->name, row->summary, row->defaults);
+    fputs("\nTraining jobs. With --fixed, each does the same steps without its cause:\n", stream);
+    print_row(stream, "(all)", "take these options", training_defaults);
+    for (const struct training *row = trainings; row->name; row++)
+        print_row(stream, row->name, row->summary, row->defaults);
     fputs("\nOptions (a time that ends in % is a share of --seconds):\n", stream);
     print_options(stream);
     fputs("\nExample:\n  with-node a100 gpuwhy run -- gpuwhy-workload stalls --off-s 2\n", stream);
@@ -43,13 +65,21 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_USAGE;
     }
-    const struct workload *workload = workloads;
-    while (workload->name && strcmp(workload->name, argv[1]) != 0)
-        workload++;
-    if (!workload->name)
-        die(EXIT_USAGE, "there is no workload called %s. Try --help.", argv[1]);
     struct options options;
-    parse_options(workload, argc - 2, argv + 2, &options);
-    workload->run(&options);
-    return 0;
+    for (const struct workload *row = workloads; row->name; row++) {
+        if (strcmp(row->name, argv[1]) == 0) {
+            parse_options(row->name, "", row->defaults, argc - 2, argv + 2, &options);
+            row->run(&options);
+            return 0;
+        }
+    }
+    for (const struct training *row = trainings; row->name; row++) {
+        if (strcmp(row->name, argv[1]) == 0) {
+            parse_options(row->name, training_defaults, row->defaults, argc - 2, argv + 2,
+                          &options);
+            train(&options, row->fix);
+            return 0;
+        }
+    }
+    die(EXIT_USAGE, "there is no workload called %s. Try --help.", argv[1]);
 }

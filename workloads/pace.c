@@ -43,6 +43,38 @@ void compute_on_cpu(double seconds, double util_percent)
     }
 }
 
+static double thread_cpu_s(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+void burn_cpu(double seconds)
+{
+    if (seconds <= 0)
+        return;
+    /* The thread's clock costs a system call, so the wall clock times the stretches between. */
+    for (double end_s = thread_cpu_s() + seconds, left_s = seconds; left_s > 0;
+         left_s = end_s - thread_cpu_s())
+        for (double until_s = now_s() + left_s; now_s() < until_s;)
+            continue;
+}
+
+/* SplitMix64 */
+double random_share(uint64_t *state)
+{
+    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+double vary(uint64_t *state, double value, double percent)
+{
+    return value * (1 + (2 * random_share(state) - 1) * percent / 100);
+}
+
 void work(struct gpu *gpus, int count, struct stretch stretch)
 {
     double start_s = now_s(), end_s = start_s + stretch.seconds, due_s = start_s;

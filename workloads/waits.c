@@ -1,5 +1,5 @@
 /* Ways to be stuck. Each really blocks the main thread, and ends by itself. */
-#include "workload.h"
+#include "leftovers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -19,28 +18,12 @@
 
 #define RETRY_S 0.1
 
-static int must(int result, const char *what)
-{
-    if (result < 0)
-        die(EXIT_FAILURE, "%s: %s", what, strerror(errno));
-    return result;
-}
-
-/* Like fork, but the child does not outlive its parent. */
-static pid_t start_child(void)
-{
-    pid_t parent = getpid(), child = must(fork(), "fork");
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
-        _exit(EXIT_FAILURE);
-    return child;
-}
-
 static void wait_on_pipe(double seconds)
 {
     int ends[2];
     char byte;
     must(pipe(ends), "pipe");
-    pid_t child = start_child();
+    pid_t child = fork_bound();
     if (child == 0) {
         close(ends[0]);
         sleep_for(seconds);
@@ -60,7 +43,7 @@ static void wait_on_lock(double seconds)
     unlink(path);
     must(ours, path);
     must(pipe(locked), "pipe");
-    pid_t child = start_child();
+    pid_t child = fork_bound();
     if (child == 0) {
         must(flock(theirs, LOCK_EX), "flock");
         close(locked[1]);
@@ -157,7 +140,7 @@ static void wait_on_terminal(double seconds)
 
 static void wait_stopped(double seconds)
 {
-    pid_t parent = getpid(), child = start_child();
+    pid_t parent = getpid(), child = fork_bound();
     if (child == 0) {
         /* Again and again, in case the parent had not stopped yet. */
         for (sleep_for(seconds); kill(parent, SIGCONT) == 0;)
