@@ -55,10 +55,13 @@ void burn_cpu(double seconds)
     if (seconds <= 0)
         return;
     /* The thread's clock costs a system call, so the wall clock times the stretches between. */
-    for (double end_s = thread_cpu_s() + seconds, left_s = seconds; left_s > 0;
-         left_s = end_s - thread_cpu_s())
-        for (double until_s = now_s() + left_s; now_s() < until_s;)
+    double end_s = thread_cpu_s() + seconds, left_s = seconds;
+    while (left_s > 0) {
+        double until_s = now_s() + left_s;
+        while (now_s() < until_s)
             continue;
+        left_s = end_s - thread_cpu_s();
+    }
 }
 
 /* SplitMix64 */

@@ -52,8 +52,14 @@ def visible_devices_is_read_as_cuda_reads_it() -> None:
         "GPU-a2,GPU-a0a0,1": "a2 a0",
         "GPU-a1,GPU-a,GPU-a0": "a1",
         "GPU-a1,GPU-a1a1": "",
+        "4294967297": "a1",
+        "GPU-A1A1": "a1",
+        "GPU-a1a1a1a11111": "a1",
+        "GPU-a1a1a1a1-1111-2222-3333-0000000000010 ,MIG-a2": "a1 a2",
+        "gpu-a1": "",
     }.items():
         assert seen(node, CUDA_VISIBLE_DEVICES=text) == expected, text
+    assert seen({"gpus": [{}]}, CUDA_VISIBLE_DEVICES="GPU-") == ""
 
 
 @on("a100")

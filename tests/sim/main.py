@@ -22,8 +22,8 @@ def failure_of(name: str) -> str:
 
 
 def main() -> int:
-    for module in "nvml_cases", "cuda_cases", "launcher_cases":
-        importlib.import_module(module)
+    for topic in "nvml", "activity", "cuda", "queue", "training", "launcher":
+        importlib.import_module(f"{topic}_cases")
     os.environ["SIM_CHECK_BUILD"] = sys.argv[1]
     if len(sys.argv) > 2:
         CASES[sys.argv[2]][1]()
