@@ -22,6 +22,8 @@ gw_phrase gw_phrasef(const char *format, ...)
 
 gw_phrase gw_seconds(double seconds)
 {
+    if (seconds > 0 && seconds < 0.0995)
+        return gw_phrasef("%.*fms", seconds < 0.00995, seconds * 1000);
     if (seconds < 9.95)
         return gw_phrasef("%.1fs", seconds);
     long long s = llround(fmin(seconds, 1e15));

@@ -12,7 +12,7 @@ typedef struct {
 } gw_phrase;
 
 gw_phrase gw_phrasef(const char *format, ...) GW_PRINTF(1, 2);
-gw_phrase gw_seconds(double seconds); /* "4.2s", "12m 04s", "3d 02h" */
+gw_phrase gw_seconds(double seconds); /* "12ms", "4.2s", "12m 04s", "3d 02h" */
 gw_phrase gw_mib(double mib);         /* "300 MiB", "38.1 GiB" */
 const char *gw_plural(double count);  /* "" or "s" */
 

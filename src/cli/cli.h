@@ -2,7 +2,7 @@
 #ifndef GW_CLI_H
 #define GW_CLI_H
 
-#include "diagnose/diagnose.h"
+#include "diagnose/compare.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -21,7 +21,8 @@ typedef struct {
     int (*main)(int argc, char **argv);
 } gw_command;
 
-extern const gw_command gw_which_command, gw_run_command, gw_explain_command;
+extern const gw_command gw_which_command, gw_run_command, gw_attach_command, gw_explain_command,
+    gw_compare_command;
 
 /* `explain --finding ID`. Returns the exit status. */
 int gw_print_finding(const char *id);
@@ -36,13 +37,17 @@ int gw_bad_option(const gw_command *command, int option, char **argv);
 
 bool gw_parse_integer(const char *option, const char *text, long min, long max, int *value);
 
+/* Seconds, or numbers with the units s, m, h and d: "90", "10m", "1h30m". At least a second. */
+bool gw_parse_duration(const char *option, const char *text, double *seconds);
+
 /* The options of every command that reports. */
 typedef struct {
     bool json;
     const char *json_path;
     bool fail;
     gw_severity fail_on;
-    const gw_positions *only; /* the GPUs to show; NULL for all */
+    const gw_positions *only;        /* the GPUs to show; NULL for all */
+    const gw_comparison *comparison; /* reported in place of the diagnosis; or NULL */
 } gw_output;
 
 enum {

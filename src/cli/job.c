@@ -159,7 +159,7 @@ static void take_signal(supervised *job, int signals)
         gw_relay_signal(&job->relay, job->pid, &info);
 }
 
-static void supervise(supervised *job, int signals)
+static void supervise(supervised *job, gw_watching *watching, int signals)
 {
     for (reap(job); !job->ended; reap(job)) {
         stop_with_job(job);
@@ -167,7 +167,7 @@ static void supervise(supervised *job, int signals)
             {signals, POLLIN, 0},
             {job->watch.sampler.fd, POLLIN, 0},
             {job->watch.tracing ? gw_tracing_fd(job->watch.tracing) : -1, POLLIN, 0}};
-        poll(fds, GW_COUNT(fds), -1);
+        poll(fds, GW_COUNT(fds), gw_watching_report_so_far(watching, &job->watch));
         if (fds[1].revents)
             gw_watch_pump(&job->watch);
         if (fds[2].revents)
@@ -182,9 +182,9 @@ static void supervise(supervised *job, int signals)
     gw_terminal_take_back(job->terminal, job->pid);
 }
 
-bool gw_job_run(char **command, const gw_watch_options *options, gw_timeline *timeline,
-                gw_error *error)
+bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw_error *error)
 {
+    const gw_watch_options *options = &watching->watch;
     inheritance inherited;
     sigset_t all;
     sigfillset(&all);
@@ -206,7 +206,7 @@ bool gw_job_run(char **command, const gw_watch_options *options, gw_timeline *ti
                                                             : strerror(cause));
     } else {
         gw_watch_job_started(&job.watch);
-        supervise(&job, signals);
+        supervise(&job, watching, signals);
     }
     gw_watch_finish(&job.watch, job.ending);
     gw_helper_abandon(&job.relay.witness);

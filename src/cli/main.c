@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-static const gw_command *const COMMANDS[] = {&gw_which_command, &gw_run_command,
-                                             &gw_explain_command};
+static const gw_command *const COMMANDS[] = {&gw_which_command, &gw_run_command, &gw_attach_command,
+                                             &gw_explain_command, &gw_compare_command};
 
 /* The command is also its own helper processes, so that one file is all there is to copy. */
 static const struct {
@@ -32,6 +32,7 @@ static void print_overview(FILE *out)
           "  gpuwhy which\n"
           "  gpuwhy run -- python train.py\n"
           "  gpuwhy run -o job.gpuwhy -- python train.py\n"
+          "  gpuwhy attach 12345 --duration 30\n"
           "  gpuwhy explain job.gpuwhy\n"
           "  gpuwhy explain nvidia-smi.csv\n\n"
           "`gpuwhy COMMAND --help` has a command's options, and `gpuwhy --version` the version.\n",

@@ -3,6 +3,7 @@
 
 #include "report/page.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -53,4 +54,32 @@ bool gw_parse_integer(const char *option, const char *text, long min, long max, 
     }
     *value = (int)number;
     return true;
+}
+
+bool gw_parse_duration(const char *option, const char *text, double *seconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    const double year_s = 365 * 86400.0;
+    const char *at = text;
+    for (*seconds = 0; isdigit((unsigned char)*at);) {
+        char *unit;
+        double number = strtod(at, &unit);
+        size_t length = strcspn(unit, "0123456789"), row = 0;
+        while (row < GW_COUNT(units) && (strlen(units[row].name) != length ||
+                                         strncasecmp(unit, units[row].name, length) != 0))
+            row++;
+        if (row == GW_COUNT(units) || (!length && at != text))
+            break;
+        *seconds += number * units[row].seconds;
+        at = unit + length;
+    }
+    if (!*at && *seconds >= 1 && *seconds <= year_s)
+        return true;
+    gw_complain(
+        "%s takes a time from a second to a year, such as 30, 90s, 10m or 1h30m, not \"%s\".",
+        option, text);
+    return false;
 }

@@ -44,7 +44,8 @@ bool gw_output_spares(const gw_output *output, const char *path)
 
 static bool write_json(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream)
 {
-    json_t *report = gw_report_json(diagnosis, output->only);
+    json_t *report = output->comparison ? gw_report_comparison_json(output->comparison)
+                                        : gw_report_json(diagnosis, output->only);
     bool written = json_dumpf(report, stream,
                               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0 &&
                    fputc('\n', stream) != EOF;
@@ -77,6 +78,8 @@ int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FIL
     gw_page page = gw_page_for(stream, fileno(stream));
     if (output->json)
         write_json(output, diagnosis, stream);
+    else if (output->comparison)
+        gw_report_comparison(output->comparison, &page);
     else if (diagnosis->timeline->snapshot)
         gw_report_which(diagnosis, output->only, &page);
     else

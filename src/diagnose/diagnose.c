@@ -1,4 +1,5 @@
-/* Runs the rules, ranks their findings, books the GPU time and words the verdict. */
+/* Runs the rules, ranks their findings and words the verdict. */
+#include "diagnose/account.h"
 #include "diagnose/rule.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@ typedef enum {
     NAMES,     /* which GPU, by the variables and the allocation */
     PLACEMENT, /* which GPU, by where processes are: one look, or ten seconds of job */
     USE,       /* ten seconds of job or of log */
+    CAUSE,     /* the same */
 } rule_group;
 
 /* In the order in which they are decided: a cause comes before the symptom that it replaces. */
@@ -37,10 +39,22 @@ static const struct {
     {"shared-gpu", "Another job is on its GPU.", gw_rule_shared_gpu, PLACEMENT},
     {"out-of-memory", "It likely ran out of memory.", gw_rule_out_of_memory, USE},
     {"never-used", "No GPU was used.", gw_rule_never_used, USE},
-    {"transfer-bound", "It mostly waited for copies.", gw_rule_transfer_bound, USE},
-    {"sync-bound", "The host keeps stopping to wait for it.", gw_rule_sync_bound, USE},
+    {"hang", "It seems to hang.", gw_rule_hang, CAUSE},
+    {"straggler", "One rank holds up the others.", gw_rule_straggler, CAUSE},
+    {"throttled", "Its clocks were held down.", gw_rule_throttled, CAUSE},
+    {"slow-link", "Its link to the host is degraded.", gw_rule_slow_link, CAUSE},
+    {"checkpoint", "It waited while files were written.", gw_rule_checkpoint, CAUSE},
+    {"too-few-cores", "It waited for a host that is short of cores.", gw_rule_too_few_cores, CAUSE},
+    {"input-io", "It waited for storage.", gw_rule_input_io, CAUSE},
+    {"input-cpu", "It waited for input.", gw_rule_input_cpu, CAUSE},
+    {"transfer-bound", "It waited for copies.", gw_rule_transfer_bound, CAUSE},
+    {"sync-bound", "The host keeps stopping to wait for it.", gw_rule_sync_bound, CAUSE},
     {"launch-bound", "Its kernels end sooner than they can be launched.", gw_rule_launch_bound,
-     USE},
+     CAUSE},
+    {"host-bound", "It waited for the thread that feeds it.", gw_rule_host_bound, CAUSE},
+    {"small-kernels", "Most of its SMs were empty all the same.", gw_rule_small_kernels, CAUSE},
+    {"small-batch", "It gets too little work at a time.", gw_rule_small_batch, CAUSE},
+    {"no-tensor-cores", "Its tensor cores were not used.", gw_rule_no_tensor_cores, CAUSE},
     {"idle-holding-memory", "Memory was held without work.", gw_rule_idle_holding_memory, USE},
     {"unused-gpus", "Not all GPUs had work.", gw_rule_unused_gpus, USE},
     {"stalls", "The work keeps stopping.", gw_rule_stalls, USE},
@@ -48,6 +62,7 @@ static const struct {
     {"slow-start", "The work began late.", gw_rule_slow_start, USE},
     {"idle-tail", "The work ended long before the job.", gw_rule_idle_tail, USE},
     {"memory-growth", "Memory in use keeps growing.", gw_rule_memory_growth, USE},
+    {"oversized", "A smaller GPU would do.", gw_rule_oversized, CAUSE},
 };
 
 _Static_assert(GW_COUNT(RULES) <= GW_MAX_FINDINGS, "every rule needs room for its answer");
@@ -90,6 +105,12 @@ static void insert_ranked(gw_diagnosis *diagnosis, const gw_finding *finding)
     diagnosis->findings[at] = *finding;
 }
 
+/* The kernel's count of kills needs no ten seconds of job. */
+static bool is_plain_fact(const gw_timeline *timeline, gw_rule *rule)
+{
+    return rule == gw_rule_out_of_memory && timeline->host_side.oom_kills;
+}
+
 static void apply_rules(gw_diagnosis *diagnosis)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -98,77 +119,29 @@ static void apply_rules(gw_diagnosis *diagnosis)
         rule_group group = RULES[i].group;
         gw_finding finding = {.id = RULES[i].id,
                               .headline = RULES[i].headline,
-                              .of_identity = group == NAMES || group == PLACEMENT};
-        if (timeline->snapshot && group == USE)
+                              .of_identity = group == NAMES || group == PLACEMENT,
+                              .is_cause = group != USE};
+        if (timeline->snapshot && group >= USE)
             continue;
         const char *reason = NULL;
         if (!gw_decide_from_log(diagnosis, &finding, &reason) &&
             !gw_decide_from_trace(diagnosis, &finding, &reason) &&
             (timeline->source == GW_SOURCE_RUN || !finding.of_identity))
-            reason = group >= PLACEMENT && no_run ? no_run : RULES[i].decide(diagnosis, &finding);
+            reason = group >= PLACEMENT && no_run && !is_plain_fact(timeline, RULES[i].decide)
+                         ? no_run
+                         : RULES[i].decide(diagnosis, &finding);
         if (finding.summary[0]) {
             insert_ranked(diagnosis, &finding);
         } else if (reason) {
             gw_unchecked *entry = &diagnosis->unchecked[diagnosis->unchecked_count++];
             entry->id = RULES[i].id;
+            entry->of_cause = group == CAUSE;
             GW_COPY(entry->reason, reason);
         }
     }
 }
 
-typedef struct {
-    size_t gpus;
-    size_t empty_gpus; /* allotted, and never touched */
-    double length_s, busy_s, longest_s;
-} totals;
-
-/* A GPU that stayed empty in a log is nobody's; so it is left out, unless all did. */
-static totals add_up(const gw_diagnosis *diagnosis)
-{
-    const gw_timeline *timeline = diagnosis->timeline;
-    bool any_used = false;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        any_used |= diagnosis->uses[i].works || diagnosis->uses[i].idle;
-    totals sum = {0};
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        const gw_use *use = &diagnosis->uses[i];
-        const gw_stretch *whole = &use->activity->whole;
-        if (!gw_is_ours(use) || use->inseparable || whole->length_s <= 0 ||
-            (any_used && !use->works && !use->idle)) {
-            sum.empty_gpus += gw_is_left_empty(diagnosis, i);
-            continue;
-        }
-        sum.gpus++;
-        sum.length_s += whole->length_s;
-        sum.busy_s += whole->busy_s;
-        sum.longest_s = GW_MAX(sum.longest_s, whole->length_s);
-    }
-    return sum;
-}
-
-static void book(gw_diagnosis *diagnosis, const char *cause, double gpu_s)
-{
-    if (gpu_s > 0)
-        diagnosis->account[diagnosis->account_count++] = (gw_booking){cause, gpu_s};
-}
-
-static void keep_account(gw_diagnosis *diagnosis, const totals *sum)
-{
-    const gw_timeline *timeline = diagnosis->timeline;
-    double booked_s = sum->busy_s;
-    book(diagnosis, "working", sum->busy_s);
-    for (size_t i = 0; i < diagnosis->finding_count; i++) {
-        book(diagnosis, diagnosis->findings[i].id, diagnosis->findings[i].lost_gpu_s);
-        booked_s += diagnosis->findings[i].lost_gpu_s;
-    }
-    double allotted_s = timeline->source == GW_SOURCE_RUN
-                            ? (double)(sum->gpus + sum->empty_gpus) * timeline->duration_s
-                            : sum->length_s;
-    diagnosis->allotted_gpu_s = GW_MAX(allotted_s, booked_s);
-    book(diagnosis, "unexplained", diagnosis->allotted_gpu_s - booked_s);
-}
-
-static void state_figures(gw_diagnosis *diagnosis, const totals *sum)
+static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     bool ran = timeline->source == GW_SOURCE_RUN;
@@ -189,7 +162,7 @@ static void state_figures(gw_diagnosis *diagnosis, const totals *sum)
     }
 }
 
-static void word_verdict(gw_diagnosis *diagnosis, const totals *sum)
+static void word_verdict(gw_diagnosis *diagnosis, const gw_totals *sum)
 {
     state_figures(diagnosis, sum);
     const char *doubt = NULL;
@@ -224,6 +197,17 @@ static void word_visibility(gw_diagnosis *diagnosis)
                    diagnosis->view.count, units, gw_plural(units));
 }
 
+bool gw_wants_cause(const gw_diagnosis *diagnosis)
+{
+    static const char *const symptoms[] = {"stalls", "low-utilization", "host-bound",
+                                           "small-batch"};
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        for (size_t s = 0; s < GW_COUNT(symptoms); s++)
+            if (strcmp(diagnosis->findings[i].id, symptoms[s]) == 0)
+                return true;
+    return false;
+}
+
 gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
 {
     gw_diagnosis *diagnosis = calloc(1, sizeof *diagnosis);
@@ -240,8 +224,7 @@ gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
         word_visibility(diagnosis);
         return diagnosis;
     }
-    totals sum = add_up(diagnosis);
-    keep_account(diagnosis, &sum);
+    gw_totals sum = gw_keep_account(diagnosis);
     word_verdict(diagnosis, &sum);
     return diagnosis;
 }

@@ -38,6 +38,7 @@ typedef struct {
     const char *headline; /* its part of the verdict */
     gw_severity severity;
     bool of_identity; /* says which GPU, and so comes before what says how it was used */
+    bool is_cause;    /* and not a symptom */
     bool gpus[GW_MAX_GPUS];
     bool explains[GW_MAX_GPUS]; /* idle GPUs that need no finding of their own */
     int pids[GW_MAX_FINDING_PIDS];
@@ -47,15 +48,18 @@ typedef struct {
     size_t evidence_count;
     double lost_gpu_s;
     double booked_s[GW_MAX_GPUS][GW_PART_COUNT]; /* what gw_book() has added to that */
-    double speedup_max; /* 0: a rule leaves it to be worked out from the time lost */
+    double speedup_max; /* or GW_NO_SPEEDUP; left at 0, it follows from the time lost */
     gw_span spans[GW_KEPT_GAPS];
     size_t span_count;
     const gw_wait *wait; /* the main thing that the job waited for, or NULL */
     double period_s, share, rate_mib_per_s, full_in_s; /* 0 where they do not apply */
 } gw_finding;
 
+#define GW_NO_SPEEDUP (-1.0)
+
 typedef struct {
     const char *id;
+    bool of_cause; /* it matters only where something needs explaining */
     char reason[200];
 } gw_unchecked;
 
@@ -82,6 +86,9 @@ typedef struct {
 
 /* The caller frees the result with free(), before the timeline. NULL without memory. */
 gw_diagnosis *gw_diagnose(const gw_timeline *timeline);
+
+/* Did a GPU work, and lose time to something that more evidence could name better? */
+bool gw_wants_cause(const gw_diagnosis *diagnosis);
 
 /* A length of time as the timeline knows it: "4.2s", or "12 samples" in a log without times. */
 gw_phrase gw_time(const gw_timeline *timeline, double seconds);

@@ -137,6 +137,23 @@ double gw_book(const gw_diagnosis *diagnosis, gw_finding *finding, size_t positi
     return seconds;
 }
 
+bool gw_is_taken(const gw_diagnosis *diagnosis, size_t position, gw_part part)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    double left_s = gw_unbooked_s(diagnosis, position, part);
+    if (part == GW_WHILE_BUSY)
+        return left_s < 0.8 * use->work.busy_s;
+    return left_s < 0.5 * gw_idle_s(part == GW_IN_GAPS ? &use->gaps : &use->work);
+}
+
+bool gw_any_works(const gw_diagnosis *diagnosis)
+{
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
+        if (diagnosis->uses[i].works)
+            return true;
+    return false;
+}
+
 bool gw_is_judged(const gw_use *use)
 {
     return gw_is_ours(use) && !use->unmeasured;

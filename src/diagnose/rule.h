@@ -17,6 +17,10 @@ gw_rule gw_rule_idle_holding_memory, gw_rule_unused_gpus;
 gw_rule gw_rule_stalls, gw_rule_low_utilization, gw_rule_slow_start, gw_rule_idle_tail;
 gw_rule gw_rule_memory_growth, gw_rule_out_of_memory;
 
+gw_rule gw_rule_checkpoint, gw_rule_too_few_cores, gw_rule_input_io, gw_rule_input_cpu,
+    gw_rule_host_bound;
+gw_rule gw_rule_small_kernels, gw_rule_small_batch, gw_rule_no_tensor_cores, gw_rule_oversized;
+gw_rule gw_rule_hang, gw_rule_straggler, gw_rule_throttled, gw_rule_slow_link;
 gw_rule gw_rule_transfer_bound, gw_rule_sync_bound, gw_rule_launch_bound;
 
 /* These are asked about every id before its own rule is, in this order. One that has better
@@ -31,6 +35,9 @@ double gw_unbooked_s(const gw_diagnosis *diagnosis, size_t position, gw_part par
 /* Adds `seconds` of it to the finding's loss, or as much as is left. Returns what it added. */
 double gw_book(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position, gw_part part,
                double seconds);
+
+/* Have findings taken a good part of it, so that what is left needs no name of its own? */
+bool gw_is_taken(const gw_diagnosis *diagnosis, size_t position, gw_part part);
 
 void gw_summarise(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
 void gw_evidence(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
@@ -49,7 +56,19 @@ const char *gw_why_unattributed(const gw_diagnosis *diagnosis);
 /* Why rules about utilisation cannot judge one of the job's GPUs, or NULL. */
 const char *gw_why_unmeasured(const gw_diagnosis *diagnosis);
 
+/* The same for rules about a working GPU's pace, and for those that need a reading of the host. */
+const char *gw_why_no_pace(const gw_diagnosis *diagnosis);
+const char *gw_why_no_host(const gw_diagnosis *diagnosis, gw_metric needed);
+
+/* Work that is shorter than this has no pace to judge. */
+#define GW_SHORTEST_PACE_S 4.0
+
 bool gw_is_judged(const gw_use *use);
+bool gw_any_works(const gw_diagnosis *diagnosis);
+
+/* The two symptoms of a working GPU, whatever their cause. */
+bool gw_has_stalls(const gw_use *use);
+bool gw_is_low(const gw_diagnosis *diagnosis, size_t position, gw_severity *severity);
 
 /* A scheduler gave it to the job, and nobody used it. */
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position);
@@ -67,7 +86,7 @@ gw_phrase gw_in_cuda_terms(const gw_diagnosis *diagnosis, const gw_cuda_view *vi
 /* The part of wrong-gpu that holds the job against the GPUs that the user named. */
 gw_rule gw_check_expectation;
 
-/* Has a finding about placement already said why this GPU stood idle? */
+/* Has a finding already said why this GPU stood idle? */
 bool gw_is_explained(const gw_diagnosis *diagnosis, size_t position);
 
 /* Adds what the finding's processes waited for in a stretch, if that was seen. */

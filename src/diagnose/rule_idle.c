@@ -3,14 +3,6 @@
 
 static const size_t GPUS_IN_EVIDENCE = 4;
 
-static size_t working_count(const gw_diagnosis *diagnosis)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
-        count += diagnosis->uses[i].works;
-    return count;
-}
-
 static gw_phrase holding(const gw_use *use)
 {
     const gw_stat *memory = &use->activity->memory;
@@ -45,7 +37,8 @@ static void add_long_pause(const gw_diagnosis *diagnosis, gw_finding *finding, s
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *use = &diagnosis->uses[position];
-    gw_involve(diagnosis, finding, position, GW_WARNING, gw_idle_s(&use->gaps));
+    gw_involve(diagnosis, finding, position, GW_WARNING, 0);
+    gw_book(diagnosis, finding, position, GW_IN_GAPS, gw_idle_s(&use->gaps));
     if (finding->evidence_count < GPUS_IN_EVIDENCE)
         gw_evidence(finding, "%s held %s through %s without work in the middle of the run.",
                     gw_gpu_label(timeline, position).text, holding(use).text,
@@ -55,13 +48,13 @@ static void add_long_pause(const gw_diagnosis *diagnosis, gw_finding *finding, s
 const char *gw_rule_idle_holding_memory(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    bool any_works = working_count(diagnosis) > 0;
+    bool any_works = gw_any_works(diagnosis);
     const gw_use *largest = NULL;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (use->idle && !any_works)
+        if (use->idle && !any_works && !gw_is_taken(diagnosis, i, GW_IN_GAPS))
             add_idle_gpu(diagnosis, finding, i);
-        else if (use->long_pause)
+        else if (use->long_pause && !gw_is_taken(diagnosis, i, GW_IN_GAPS))
             add_long_pause(diagnosis, finding, i);
         else
             continue;
@@ -105,7 +98,7 @@ static void add_empty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
 const char *gw_rule_unused_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    if (!working_count(diagnosis))
+    if (!gw_any_works(diagnosis))
         return gw_why_unmeasured(diagnosis);
     gw_finding working = {0};
     const gw_use *idle = NULL;

@@ -1,7 +1,9 @@
 /* Memory that grows without end, and running out of it. */
 #include "diagnose/growth.h"
+#include "diagnose/knobs.h"
 #include "diagnose/rule.h"
 
+#include <math.h>
 #include <signal.h>
 
 /* Fragmentation makes allocations fail well before the last byte. */
@@ -100,11 +102,41 @@ static double final_peak_mib(const gw_diagnosis *diagnosis, const gw_use *use)
     return device.max;
 }
 
+/* The cgroup may hold other processes too, so the job must have failed, or have been what filled
+ * it. */
+static bool ran_out_on_host(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_host *host = &timeline->host_side;
+    double limit_mib = gw_host_stat(host, GW_HOST_MEMORY_LIMIT_MIB)->max,
+           peak_mib = gw_host_stat(host, GW_HOST_MEMORY_MIB)->max;
+    bool failed = timeline->ending.status || timeline->ending.signal;
+    if (!host->oom_kills || (!failed && (limit_mib <= 0 || peak_mib < limit_mib / 2)))
+        return false;
+    finding->severity = failed ? GW_ERROR : GW_WARNING;
+    finding->headline = "The host ran out of memory.";
+    gw_summarise(finding, "the kernel killed %d process%s for lack of host memory, not GPU memory",
+                 host->oom_kills, host->oom_kills == 1 ? "" : "es");
+    gw_evidence(finding, "The count of OOM kills in the job's cgroup rose while it ran.");
+    if (peak_mib > 0)
+        gw_evidence(finding, "Its processes were seen to hold up to %s%s.", gw_mib(peak_mib).text,
+                    limit_mib > 0 ? gw_phrasef(", under a limit of %s", gw_mib(limit_mib).text).text
+                                  : "");
+    gw_phrase knob = gw_scheduler_knob(diagnosis, GW_ASK_MEMORY,
+                                       (int)ceil(fmax(limit_mib, peak_mib) * 2 / 1024));
+    GW_APPENDF(finding->fix,
+               "Give it more host memory%s%s%s, or use fewer loaders and less prefetching: each "
+               "loader can come to hold its own copy of the data.",
+               knob.text[0] ? " (" : "", knob.text, knob.text[0] ? ")" : "");
+    return true;
+}
+
 const char *gw_rule_out_of_memory(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     gw_ending ending = timeline->ending;
-    if (ending.known && !failed_by_itself(ending))
+    if (ran_out_on_host(diagnosis, finding) || timeline->unfinished ||
+        (ending.known && !failed_by_itself(ending)))
         return NULL;
     const char *reason = ending.known ? why_no_memory(diagnosis) : NULL;
     for (size_t i = 0; i < timeline->gpu_count; i++) {

@@ -82,6 +82,83 @@ static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
     }
 }
 
+/* From NVIDIA's catalogue of Xid errors. The program's own are those that its device plugin for
+ * Kubernetes does not count against a GPU. */
+static const struct {
+    int code;
+    bool by_program;
+    const char *meaning;
+} XIDS[] = {
+    {13, true, "an exception in a kernel, such as an access out of range"},
+    {31, true, "a fault on a bad address"},
+    {43, true, "a program was stopped after a fault"},
+    {45, true, "work was cancelled, as when a program is killed"},
+    {68, true, "an exception in the video decoder"},
+    {109, true, "a context switch timed out"},
+    {48, false, "a double-bit ECC error"},
+    {63, false, "a row of memory was marked for remapping"},
+    {64, false, "remapping a row of memory failed"},
+    {74, false, "an NVLink error"},
+    {79, false, "the GPU has fallen off the bus"},
+    {92, false, "many single-bit ECC errors"},
+    {94, false, "a contained ECC error"},
+    {95, false, "an uncontained ECC error"},
+    {119, false, "the GPU's system processor does not answer"},
+    {120, false, "an error in the GPU's system processor"},
+};
+
+static const int CANCELLED_XID = 45;
+
+/* Returns whether any was the hardware's. A program's fault on a shared GPU may be another's. */
+static bool add_xids(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_gpu *gpu = timeline->gpus[position];
+    bool ours = diagnosis->uses[position].claim != GW_NOT_THE_JOBS ||
+                diagnosis->view.ordinals[position].known;
+    bool alone = diagnosis->uses[position].claim != GW_NOT_THE_JOBS && gpu->others_held_s == 0,
+         by_hardware = false;
+    for (size_t i = 0; i < gpu->effort.xid_count; i++) {
+        const gw_xid *xid = &gpu->effort.xids[i];
+        size_t row = 0;
+        while (row < GW_COUNT(XIDS) && XIDS[row].code != xid->code)
+            row++;
+        bool known = row < GW_COUNT(XIDS), by_program = known && XIDS[row].by_program;
+        if (xid->code == CANCELLED_XID ||
+            (by_program && diagnosis->uses[position].claim == GW_NOT_THE_JOBS))
+            continue;
+        by_hardware |= !by_program;
+        gw_involve(diagnosis, finding, position,
+                   by_program ? (alone ? GW_WARNING : GW_INFO)
+                   : ours     ? GW_ERROR
+                              : GW_INFO,
+                   0);
+        gw_evidence(finding, "At %s the driver reported Xid %d on %s%s%s%s.",
+                    gw_time(timeline, xid->first_s).text, xid->code,
+                    gw_gpu_label(timeline, position).text, known ? ": " : "",
+                    known ? XIDS[row].meaning : "",
+                    xid->count > 1 ? gw_phrasef(" (%d times in all)", xid->count).text : "");
+        gw_add_span(finding, xid->first_s, xid->first_s);
+    }
+    return by_hardware;
+}
+
+static void reported_errors(const gw_diagnosis *diagnosis, gw_finding *finding)
+{
+    bool by_hardware = false;
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
+        by_hardware |= add_xids(diagnosis, finding, i);
+    if (finding->summary[0] || !finding->evidence_count)
+        return;
+    gw_summarise(finding, "the driver reported an error on %s",
+                 gw_subject(diagnosis, finding).text);
+    if (by_hardware)
+        return;
+    finding->headline = "A kernel faulted.";
+    GW_COPY(finding->fix, "This is usually a bug in the program. Run it with "
+                          "CUDA_LAUNCH_BLOCKING=1 or under compute-sanitizer to find the kernel.");
+}
+
 const char *gw_rule_gpu_error(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -104,6 +181,7 @@ const char *gw_rule_gpu_error(const gw_diagnosis *diagnosis, gw_finding *finding
         gw_evidence(finding, "nvmlInit had not returned by the end.");
     } else {
         faulty_gpus(diagnosis, finding);
+        reported_errors(diagnosis, finding);
     }
     return NULL;
 }

@@ -1,7 +1,9 @@
 /* A GPU that works, but not all the time or not hard. */
+#include "diagnose/knobs.h"
 #include "diagnose/rule.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Shares of the working stretch. A job that checkpoints or validates now and then stays below the
  * first; two gaps may be chance, so they must be large. */
@@ -10,11 +12,14 @@ static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STAL
 static const double LOW_PCT = 50, LOW_WARN_PCT = 40;
 /* Work that is itself low outweighs gaps that are smaller than this. */
 static const double LOW_STALLS_SHARE = 0.25;
-static const double SHORTEST_LOW_S = 4;
 /* Importing a framework takes seconds, which is a large share only of a trial run. */
 static const double SHORTEST_END_S = 5, END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15;
 /* jobstats calls five idle minutes unused. */
 static const double LONG_END_S = 300;
+
+/* A loop repeats itself closely. Requests that arrive at random leave gaps and bursts that vary by
+ * about their own mean. */
+static const double IRREGULAR = 0.3;
 
 static const char *const CROWDED = "others' work on the same GPU hides the job's own pace";
 
@@ -23,7 +28,7 @@ static double gap_share(const gw_use *use)
     return use->gaps.length_s / (use->gaps.length_s + use->work.length_s);
 }
 
-static bool has_stalls(const gw_use *use)
+bool gw_has_stalls(const gw_use *use)
 {
     if (!use->works || !use->stalls || use->crowded)
         return false;
@@ -33,7 +38,7 @@ static bool has_stalls(const gw_use *use)
     return gap_share(use) >= least;
 }
 
-static const char *why_no_pace(const gw_diagnosis *diagnosis)
+const char *gw_why_no_pace(const gw_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
@@ -43,22 +48,65 @@ static const char *why_no_pace(const gw_diagnosis *diagnosis)
     return gw_why_unmeasured(diagnosis);
 }
 
+static double variation(const double *values, size_t count)
+{
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += values[i];
+        squares += values[i] * values[i];
+    }
+    return sum > 0 ? sqrt(fmax(squares * (double)count - sum * sum, 0)) / sum : 0;
+}
+
+/* Of the times from one gap to the next, while all gaps are still kept; then of the gaps' lengths.
+ */
+static bool is_irregular(const gw_use *use)
+{
+    const gw_rhythm *rhythm = use->rhythm;
+    double lengths_s[GW_KEPT_GAPS], periods_s[GW_KEPT_GAPS];
+    size_t count = rhythm->kept_count;
+    for (size_t i = 0; i < count; i++) {
+        lengths_s[i] = rhythm->kept[i].length_s;
+        periods_s[i] = i ? rhythm->kept[i].from_s - rhythm->kept[i - 1].from_s : 0;
+    }
+    if (count < 3)
+        return false;
+    if (rhythm->gap_count > count)
+        return use->stall_count < rhythm->gap_count * 3 / 4;
+    return variation(periods_s + 1, count - 1) >= IRREGULAR &&
+           variation(lengths_s, count) >= IRREGULAR / 2;
+}
+
+/* A server between requests: its host does nothing, and it listens, or its gaps come at random. */
+static bool awaits_requests(const gw_diagnosis *diagnosis, const gw_finding *finding,
+                            const gw_use *use)
+{
+    const gw_wait *wait = finding->wait;
+    if (use->idleness.entries[GW_HOST_QUIET].gap_idle_s < 0.8 * gw_idle_s(&use->gaps))
+        return false;
+    if (diagnosis->timeline->job_traits & GW_TRAIT_VLLM ||
+        (wait && strstr(wait->text, "a socket listening on")))
+        return true;
+    return is_irregular(use) && (!wait || wait->kind == GW_WAIT_SLEEP ||
+                                 wait->kind == GW_WAIT_SOCKET || wait->kind == GW_WAIT_EVENT);
+}
+
 const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *worst = NULL;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (!has_stalls(use))
+        if (!gw_has_stalls(use) || gw_is_taken(diagnosis, i, GW_IN_GAPS))
             continue;
         gw_involve(diagnosis, finding, i,
-                   gap_share(use) >= STALLS_WARN_SHARE ? GW_WARNING : GW_INFO,
-                   gw_idle_s(&use->gaps));
+                   gap_share(use) >= STALLS_WARN_SHARE ? GW_WARNING : GW_INFO, 0);
+        gw_book(diagnosis, finding, i, GW_IN_GAPS, INFINITY);
         if (!worst || gap_share(use) > gap_share(worst))
             worst = use;
     }
     if (!worst)
-        return why_no_pace(diagnosis);
+        return gw_why_no_pace(diagnosis);
 
     finding->period_s = worst->period_s;
     finding->share = gap_share(worst);
@@ -71,22 +119,34 @@ const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
     for (size_t i = 0; i < worst->rhythm->kept_count; i++)
         gw_add_span(finding, worst->rhythm->kept[i].from_s, worst->rhythm->kept[i].to_s);
     gw_explain_wait(diagnosis, finding, worst->gaps.from_s, worst->gaps.to_s);
+    if (awaits_requests(diagnosis, finding, worst)) {
+        finding->severity = GW_INFO;
+        finding->headline = "It seems to wait for requests.";
+        finding->speedup_max = GW_NO_SPEEDUP;
+        gw_evidence(finding, "The job did nothing in the gaps, as a server does between requests.");
+        GW_COPY(finding->fix, "If it is a server, the GPU has room for more requests or another "
+                              "model. If not, find what it waits for.");
+        return NULL;
+    }
     GW_APPENDF(finding->fix,
                "Overlap what happens at that period with the GPU's work: load the next batches in "
-               "the background (DataLoader num_workers and prefetch_factor, tf.data prefetch), and "
-               "save or evaluate less often. At best %.1fx faster.",
-               1 / (1 - finding->share));
+               "the background (%s), and save or evaluate less often.",
+               gw_framework_knob(diagnosis, GW_KNOB_PREFETCH));
     return NULL;
 }
 
-/* From first work to last, less the gaps that another finding has, or that in a log may lie
- * between two jobs. */
+/* Not where another finding has the gaps, or where in a log they may lie between two jobs. */
+static bool gaps_count_as_low(const gw_timeline *timeline, const gw_use *use)
+{
+    bool between_jobs = timeline->source != GW_SOURCE_RUN && use->activity->memory.count &&
+                        use->gaps.held_s < use->gaps.length_s / 2;
+    return !gw_has_stalls(use) && !use->long_pause && !between_jobs;
+}
+
 static gw_stretch paced_stretch(const gw_timeline *timeline, const gw_use *use)
 {
     gw_stretch stretch = use->work;
-    bool between_jobs = timeline->source != GW_SOURCE_RUN && use->activity->memory.count &&
-                        use->gaps.held_s < use->gaps.length_s / 2;
-    if (!has_stalls(use) && !use->long_pause && !between_jobs)
+    if (gaps_count_as_low(timeline, use))
         gw_stretch_extend(&stretch, &use->gaps);
     return stretch;
 }
@@ -96,33 +156,47 @@ static double mean_pct(const gw_stretch *stretch)
     return round(100 * stretch->busy_s / stretch->length_s);
 }
 
+bool gw_is_low(const gw_diagnosis *diagnosis, size_t position, gw_severity *severity)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *use = &diagnosis->uses[position];
+    if (!use->works || use->crowded || (gw_has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
+        return false;
+    bool others_work = false; /* beside which a small, faint GPU is likely to drive a screen */
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        others_work |= diagnosis->uses[i].works && !diagnosis->uses[i].maybe_desktop;
+    gw_stretch stretch = paced_stretch(timeline, use);
+    *severity = mean_pct(&stretch) <= LOW_WARN_PCT && !(use->maybe_desktop && others_work)
+                    ? GW_WARNING
+                    : GW_INFO;
+    return stretch.length_s >= GW_SHORTEST_PACE_S && mean_pct(&stretch) <= LOW_PCT;
+}
+
 const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *worst = NULL;
     gw_stretch lowest = {0};
-    bool others_work = false; /* beside which a small, faint GPU is likely to drive a screen */
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        others_work |= diagnosis->uses[i].works && !diagnosis->uses[i].maybe_desktop;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (!use->works || use->crowded || (has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
+        gw_severity severity;
+        if (!gw_is_low(diagnosis, i, &severity))
             continue;
         gw_stretch stretch = paced_stretch(timeline, use);
-        if (stretch.length_s < SHORTEST_LOW_S || mean_pct(&stretch) > LOW_PCT)
+        double gaps_s =
+            gaps_count_as_low(timeline, use) ? gw_unbooked_s(diagnosis, i, GW_IN_GAPS) : 0;
+        if (gaps_s + gw_unbooked_s(diagnosis, i, GW_BETWEEN_KERNELS) < gw_idle_s(&stretch) / 2)
             continue;
-        gw_involve(diagnosis, finding, i,
-                   mean_pct(&stretch) <= LOW_WARN_PCT && !(use->maybe_desktop && others_work)
-                       ? GW_WARNING
-                       : GW_INFO,
-                   gw_idle_s(&stretch));
+        gw_involve(diagnosis, finding, i, severity, 0);
+        gw_book(diagnosis, finding, i, GW_IN_GAPS, gaps_s);
+        gw_book(diagnosis, finding, i, GW_BETWEEN_KERNELS, INFINITY);
         if (!worst || mean_pct(&stretch) < mean_pct(&lowest)) {
             worst = use;
             lowest = stretch;
         }
     }
     if (!worst)
-        return why_no_pace(diagnosis);
+        return gw_why_no_pace(diagnosis);
 
     gw_summarise(finding, "%s ran at only %.0f%%", gw_subject(diagnosis, finding).text,
                  mean_pct(&lowest));
@@ -170,7 +244,7 @@ static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *fin
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stretch *end = lead ? &use->lead : &use->tail;
-        if (!use->works || end->length_s <= 0)
+        if (!use->works || end->length_s <= 0 || (!lead && gw_is_explained(diagnosis, i)))
             continue;
         /* In a log, an empty GPU may only mean that the logger ran longer than the job. */
         double length_s = end->held_s;
@@ -220,9 +294,12 @@ const char *gw_rule_slow_start(const gw_diagnosis *diagnosis, gw_finding *findin
     const gw_stretch *lead = idle_end(diagnosis, finding, true);
     if (!lead)
         return gw_why_unmeasured(diagnosis);
-    describe_end(diagnosis, finding, lead, "first",
-                 "Download, unpack and preprocess before asking for the GPU, and cache what is "
-                 "compiled. In a longer run this matters less.");
+    describe_end(
+        diagnosis, finding, lead, "first",
+        diagnosis->timeline->attached
+            ? "Attach for longer, to see whether the wait recurs."
+            : "Download, unpack and preprocess before asking for the GPU, and cache what is "
+              "compiled. In a longer run this matters less.");
     return NULL;
 }
 
@@ -231,7 +308,10 @@ const char *gw_rule_idle_tail(const gw_diagnosis *diagnosis, gw_finding *finding
     const gw_stretch *tail = idle_end(diagnosis, finding, false);
     if (!tail)
         return gw_why_unmeasured(diagnosis);
-    describe_end(diagnosis, finding, tail, "last",
-                 "If the GPU's work was done by then, exit, and do the rest in a job without one.");
+    describe_end(
+        diagnosis, finding, tail, "last",
+        diagnosis->timeline->unfinished
+            ? "The job still runs, so this may be a pause or a hang."
+            : "If the GPU's work was done by then, exit, and do the rest in a job without one.");
     return NULL;
 }

@@ -66,7 +66,7 @@ static const char *why_unmeasured(const gw_timeline *timeline, const gw_use *use
     if (gpu->stats[GW_UTIL_PCT].count * 2 <= gpu->samples - (gpu->samples > 0)) {
         if (gpu->names.parent_uuid[0] || gpu->names.mig_enabled)
             return "the driver gives no utilisation under MIG";
-        if (gpu->missing[GW_UTIL_PCT] >= GW_LOST)
+        if (gpu->no_util >= GW_LOST)
             return "for most of the time, reading utilisation failed with an error";
         if (timeline->source != GW_SOURCE_RUN)
             return "all or most rows of the log lack a utilization.gpu value";
@@ -93,6 +93,10 @@ static void move_gap(gw_use *use, const gw_stretch *gap, gw_stretch *into)
     use->gaps.busy_s -= gap->busy_s;
     use->gaps.held_s -= gap->held_s;
     use->gaps.large_s -= gap->large_s;
+    gw_idleness_entry *entry = &use->idleness.entries[gap->host_state];
+    entry->gap_idle_s -= gw_idle_s(gap);
+    entry->gap_length_s -= gap->length_s;
+    entry->gap_count -= entry->gap_count > 0;
 }
 
 /* Loading a model or saving one shows as a blip; the long gap beside it is start-up or tail. */
@@ -214,6 +218,8 @@ static void split(const gw_timeline *timeline, gw_use *use)
         activity->peak_util_pct <= NOISE_PEAK_PCT && level_of(&activity->whole) <= NOISE_MEAN_PCT;
     const gw_rhythm *rhythm = strong || noise ? &activity->strong : &activity->faint;
     use->rhythm = rhythm;
+    use->idleness = rhythm->idleness;
+    gw_idleness_close(&use->idleness);
     use->lead = rhythm->lead;
     use->work = rhythm->work;
     use->gaps = rhythm->gaps;

@@ -21,6 +21,7 @@ typedef struct {
     const gw_rhythm *rhythm;
     /* These four are the whole. In a log, their `held_s` is above the GPU's empty level. */
     gw_stretch lead, work, gaps, tail;
+    gw_idleness idleness; /* of the work and the gaps */
     double held_s;
     double span_s;    /* the job's time: in a log, less an empty GPU's lead and tail */
     double level_pct; /* mean utilisation during work */
@@ -43,6 +44,17 @@ static inline bool gw_is_ours(const gw_use *use)
 static inline double gw_idle_s(const gw_stretch *stretch)
 {
     return GW_MAX(stretch->length_s - stretch->busy_s, 0);
+}
+
+/* From first work to last. */
+static inline double gw_paced_s(const gw_use *use)
+{
+    return use->work.length_s + use->gaps.length_s;
+}
+
+static inline double gw_paced_pct(const gw_use *use)
+{
+    return 100 * (use->work.busy_s + use->gaps.busy_s) / gw_paced_s(use);
 }
 
 /* Fills one use for each GPU of the timeline. `ordinals` are the job's, by position. */

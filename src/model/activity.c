@@ -51,18 +51,26 @@ static void add_gap(gw_rhythm *rhythm, gw_stretch gap)
     class->length_s += gap.length_s;
 }
 
-static void step(gw_rhythm *rhythm, const gw_stretch *now, double util_pct, double pause_pct,
-                 double resume_pct)
+/* `tick` is NULL where the host's side is not known. */
+static void step(gw_rhythm *rhythm, const gw_stretch *now, const gw_ticks *tick, double util_pct,
+                 double pause_pct, double resume_pct)
 {
     bool in_gap = rhythm->tail.length_s >= SHORTEST_GAP_S;
     if (util_pct <= (in_gap ? resume_pct : pause_pct)) {
         gw_stretch_extend(&rhythm->tail, now);
+        if (tick)
+            gw_idleness_pause(&rhythm->idleness, tick);
         return;
     }
+    gw_resumption after = rhythm->work.length_s <= 0 ? GW_AFTER_LEAD
+                          : in_gap                   ? GW_AFTER_GAP
+                                                     : GW_AFTER_WORK;
+    if (tick)
+        rhythm->tail.host_state = gw_idleness_work(&rhythm->idleness, tick, after);
     if (rhythm->tail.length_s > 0) {
-        if (rhythm->work.length_s <= 0)
+        if (after == GW_AFTER_LEAD)
             rhythm->lead = rhythm->tail;
-        else if (in_gap)
+        else if (after == GW_AFTER_GAP)
             add_gap(rhythm, rhythm->tail);
         else
             gw_stretch_extend(&rhythm->work, &rhythm->tail);
@@ -71,34 +79,45 @@ static void step(gw_rhythm *rhythm, const gw_stretch *now, double util_pct, doub
     gw_stretch_extend(&rhythm->work, now);
 }
 
-void gw_activity_add(gw_activity *activity, double at_s, double step_s, const gw_readings *readings,
-                     bool held)
+static void add_part(gw_activity *activity, const gw_readings *host, gw_stretch now,
+                     double util_pct)
+{
+    now.from_s = GW_MAX(now.to_s - now.length_s, 0);
+    now.busy_s = now.length_s * util_pct * 0.01;
+    gw_series_add(&activity->util_pct, now.to_s, util_pct);
+    activity->peak_util_pct = GW_MAX(activity->peak_util_pct, util_pct);
+    gw_stretch_extend(&activity->whole, &now);
+    if (now.length_s <= 0)
+        return;
+    gw_ticks ticks;
+    if (host)
+        ticks = gw_ticks_of(host, now.to_s, now.length_s, util_pct);
+    step(&activity->faint, &now, host ? &ticks : NULL, util_pct, NOISE_PCT, NOISE_PCT);
+    step(&activity->strong, &now, host ? &ticks : NULL, util_pct, GW_PAUSE_PCT, RESUME_PCT);
+}
+
+void gw_activity_add(gw_activity *activity, const gw_sample *sample, double step_s,
+                     const gw_readings *share, bool held)
 {
     bool large = false;
-    if (gw_has(readings, GW_MEMORY_USED_MIB)) {
-        double memory_mib = readings->value[GW_MEMORY_USED_MIB];
-        gw_series_add(&activity->memory_mib, at_s, memory_mib);
+    if (gw_has(share, GW_MEMORY_USED_MIB)) {
+        double memory_mib = share->value[GW_MEMORY_USED_MIB];
+        gw_series_add(&activity->memory_mib, sample->at_s, memory_mib);
         gw_stat_add(&activity->memory, memory_mib);
         large = memory_mib >= GW_DESKTOP_MIB;
     }
-    if (!gw_has(readings, GW_UTIL_PCT))
+    if (!gw_has(share, GW_UTIL_PCT))
         return;
 
-    double util_pct = readings->value[GW_UTIL_PCT];
-    gw_series_add(&activity->util_pct, at_s, util_pct);
     activity->samples++;
-    activity->peak_util_pct = GW_MAX(activity->peak_util_pct, util_pct);
-    const gw_stretch now = {
-        .from_s = GW_MAX(at_s - step_s, 0),
-        .to_s = at_s,
-        .length_s = step_s,
-        .busy_s = step_s * util_pct * 0.01,
-        .held_s = held ? step_s : 0,
-        .large_s = large ? step_s : 0,
-    };
-    gw_stretch_extend(&activity->whole, &now);
-    if (step_s > 0) {
-        step(&activity->faint, &now, util_pct, NOISE_PCT, NOISE_PCT);
-        step(&activity->strong, &now, util_pct, GW_PAUSE_PCT, RESUME_PCT);
+    double util_pct = share->value[GW_UTIL_PCT], device_pct = sample->readings->value[GW_UTIL_PCT];
+    size_t parts = sample->finer_count && device_pct > 0 ? sample->finer_count : 1;
+    double part_s = step_s / (double)parts;
+    gw_stretch now = {
+        .length_s = part_s, .held_s = held ? part_s : 0, .large_s = large ? part_s : 0};
+    for (size_t i = 0; i < parts; i++) {
+        now.to_s = sample->at_s - (double)(parts - 1 - i) * part_s;
+        add_part(activity, sample->host, now,
+                 parts > 1 ? sample->finer_pct[i] * util_pct / device_pct : util_pct);
     }
 }

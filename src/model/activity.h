@@ -2,8 +2,7 @@
 #ifndef GW_ACTIVITY_H
 #define GW_ACTIVITY_H
 
-#include "model/metric.h"
-#include "model/series.h"
+#include "model/idleness.h"
 
 enum {
     GW_KEPT_GAPS = 64,
@@ -19,10 +18,11 @@ enum {
 typedef struct {
     double from_s, to_s;
     double length_s;
-    double busy_s;        /* the integral of utilisation */
-    double held_s;        /* with at least a context's memory */
-    double large_s;       /* with more than a desktop's memory */
-    double work_before_s; /* gaps only: the working time that came before */
+    double busy_s;            /* the integral of utilisation */
+    double held_s;            /* with at least a context's memory */
+    double large_s;           /* with more than a desktop's memory */
+    double work_before_s;     /* gaps only: the working time that came before */
+    gw_host_state host_state; /* gaps only: what it was booked to */
 } gw_stretch;
 
 void gw_stretch_extend(gw_stretch *stretch, const gw_stretch *more);
@@ -40,6 +40,7 @@ typedef struct {
     size_t gap_count, kept_count;
     gw_stretch kept[GW_KEPT_GAPS]; /* the longest gaps, in no order */
     gw_gap_class classes[GW_GAP_CLASSES];
+    gw_idleness idleness;
 } gw_rhythm;
 
 /* All zeros is an empty activity. */
@@ -54,9 +55,10 @@ typedef struct {
     gw_stat memory;
 } gw_activity;
 
-/* Adds GW_UTIL_PCT and GW_MEMORY_USED_MIB, which stand for the `step_s` seconds up to `at_s`. */
-void gw_activity_add(gw_activity *activity, double at_s, double step_s, const gw_readings *readings,
-                     bool held);
+/* Adds GW_UTIL_PCT and GW_MEMORY_USED_MIB of `share`, which is the sample's readings or a part of
+ * them. They stand for the `step_s` seconds up to the sample's time. */
+void gw_activity_add(gw_activity *activity, const gw_sample *sample, double step_s,
+                     const gw_readings *share, bool held);
 
 /* Utilisation at or below this is a pause in a busy job. */
 #define GW_PAUSE_PCT 10.0

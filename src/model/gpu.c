@@ -123,7 +123,7 @@ static void attribute(gw_gpu *gpu, const gw_sample *sample, double step_s)
         else if (rivals(&sums))
             gpu->others_busy_s += step_s * (device_pct - job.value[GW_UTIL_PCT]) / 100;
     }
-    gw_activity_add(&gpu->job, sample->at_s, step_s, &job, held);
+    gw_activity_add(&gpu->job, sample, step_s, &job, held);
 }
 
 /* The seconds that a sample stands for. */
@@ -168,23 +168,26 @@ void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process)
     if (sample->after_end) {
         shares sums = add_up(sample);
         track_unclaimed(&gpu->unclaimed, sample, &sums);
+        gw_effort_add_events(&gpu->effort, sample);
         return;
     }
     gpu->samples++;
     double step_s = advance(gpu, sample->at_s);
     gpu->observed_s += step_s;
-    for (gw_metric metric = 0; metric < GW_METRIC_COUNT; metric++) {
-        if (gw_has(readings, metric))
-            gw_stat_add(&gpu->stats[metric], readings->value[metric]);
-        else if (readings->reason[metric])
-            gpu->missing[metric] = readings->reason[metric];
+    for (uint64_t known = readings->known; known; known &= known - 1) {
+        int metric = __builtin_ctzll(known);
+        gw_stat_add(&gpu->stats[metric], readings->value[metric]);
     }
-
+    if (!gw_has(readings, GW_UTIL_PCT) && readings->reason[GW_UTIL_PCT])
+        gpu->no_util = readings->reason[GW_UTIL_PCT];
+    if (gw_has(readings, GW_SM_ACTIVE_PCT))
+        gw_series_add(&gpu->sm_active_pct, sample->at_s, readings->value[GW_SM_ACTIVE_PCT]);
+    gw_effort_add(&gpu->effort, sample, step_s);
     track_fault(gpu, sample);
 
     bool held = gw_has(readings, GW_MEMORY_USED_MIB) &&
                 readings->value[GW_MEMORY_USED_MIB] >= GW_CONTEXT_MIB;
-    gw_activity_add(&gpu->device, sample->at_s, step_s, readings, held);
+    gw_activity_add(&gpu->device, sample, step_s, readings, held);
     if (by_process)
         attribute(gpu, sample, step_s);
 }

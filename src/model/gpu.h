@@ -3,6 +3,7 @@
 #define GW_GPU_H
 
 #include "model/activity.h"
+#include "model/effort.h"
 
 /* The numberings disagree, so each has its own type and mixing them does not compile. */
 typedef struct {
@@ -72,7 +73,9 @@ typedef struct {
     bool denied; /* we see it, but the process that was asked about does not */
     uint64_t samples;
     gw_stat stats[GW_METRIC_COUNT];
-    gw_reason missing[GW_METRIC_COUNT]; /* the last reason given for each metric */
+    gw_reason no_util; /* the last reason given for having no utilisation */
+    gw_effort effort;
+    gw_series sm_active_pct;
     double last_s, step_s;
     int like_holes; /* in a row, of about this length */
     double hole_s;

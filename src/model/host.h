@@ -29,6 +29,7 @@ typedef struct {
 
 typedef struct {
     double last_s;
+    int oom_kills;
     gw_host_sums sums;
     gw_stat stats[GW_HOST_METRIC_COUNT];
     gw_series cores, read_mib_s, written_mib_s;

@@ -55,6 +55,7 @@ const gw_metric_info gw_metrics[GW_METRIC_COUNT] = {
     [GW_QUEUED_S] = {NULL, "s", 100, 1e12},
     [GW_READ_MIB] = {NULL, "MiB", 10, 1e14},
     [GW_WRITTEN_MIB] = {NULL, "MiB", 10, 1e14},
+    [GW_XID] = {NULL, "", 1, 1e4},
 };
 
 const char *gw_reason_text(gw_reason reason)

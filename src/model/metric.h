@@ -66,6 +66,8 @@ typedef enum {
     GW_QUEUED_S,
     GW_READ_MIB,
     GW_WRITTEN_MIB,
+
+    GW_XID, /* an error that the driver reported since the tick before */
     GW_METRIC_COUNT
 } gw_metric;
 

@@ -18,6 +18,9 @@ enum {
     GW_TRAIT_JAX = 1 << 6,
     GW_TRAIT_VLLM = 1 << 7,
     GW_TRAIT_DELEGATES = 1 << 8, /* docker, srun, ssh: the work runs outside the process tree */
+    GW_TRAIT_PYTHON = 1 << 9,
+    GW_TRAIT_FORKED = 1 << 10, /* it has not executed a program of its own */
+    GW_TRAITS_OF_FRAMEWORKS = GW_TRAIT_TORCH | GW_TRAIT_TENSORFLOW | GW_TRAIT_JAX,
 };
 
 typedef struct {
@@ -38,6 +41,9 @@ typedef struct {
     json_t *env;   /* the variables that bear on GPUs; NULL if unread */
     gw_process_use *uses;
     size_t use_count, use_capacity;
+    /* Totals while it was watched; negative where unknown, and valid only if `metered`. */
+    bool metered;
+    double cpu_s, thread_cpu_s, queued_s, read_mib, written_mib;
 } gw_process;
 
 /* Recordings store these by name. */

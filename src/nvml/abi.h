@@ -25,9 +25,29 @@ enum {
     GW_NVML_DEVICE_UUID_V2_BUFFER_SIZE = 96,
     GW_NVML_DEVICE_NAME_V2_BUFFER_SIZE = 96,
     GW_NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
+    GW_NVML_GPU_UTILIZATION_SAMPLES = 1,
+    GW_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+
+    GW_NVML_GPM_SUPPORT_VERSION = 1,
+    GW_NVML_GPM_METRICS_GET_VERSION = 1,
+    GW_NVML_GPM_METRIC_SM_UTIL = 2,
+    GW_NVML_GPM_METRIC_SM_OCCUPANCY = 3,
+    GW_NVML_GPM_METRIC_ANY_TENSOR_UTIL = 5,
+    GW_NVML_GPM_METRIC_DRAM_BW_UTIL = 10,
+    GW_NVML_GPM_METRIC_FP32_UTIL = 12,
+    GW_NVML_GPM_METRIC_PCIE_TX_PER_SEC = 20,
+    GW_NVML_GPM_METRIC_PCIE_RX_PER_SEC = 21,
+    GW_NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC = 60,
+    GW_NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC = 61,
 };
 
+#define GW_NVML_XID_EVENTS 0x8ULL
+/* NVIDIA's array has grown from 98 entries to 333 without a new version. */
+#define GW_NVML_GPM_ROOM 1024
+
 typedef struct gw_nvml_device_opaque *gw_nvml_device;
+typedef struct gw_nvml_gpm_sample_opaque *gw_nvml_gpm_sample;
+typedef struct gw_nvml_event_set_opaque *gw_nvml_event_set;
 
 typedef struct {
     char bus_id_legacy[16];
@@ -67,6 +87,37 @@ typedef struct {
     unsigned sm, memory, encoder, decoder;
 } gw_nvml_process_sample;
 
+typedef struct {
+    unsigned long long timestamp_us;
+    union {
+        unsigned number;
+        double room;
+    } value;
+} gw_nvml_sample;
+
+typedef struct {
+    unsigned version, supported;
+} gw_nvml_gpm_support;
+
+typedef struct {
+    unsigned id;
+    int status;
+    double value;
+    char *names[3];
+} gw_nvml_gpm_metric;
+
+typedef struct {
+    unsigned version, count;
+    gw_nvml_gpm_sample before, after;
+    gw_nvml_gpm_metric metrics[GW_NVML_GPM_ROOM];
+} gw_nvml_gpm_request;
+
+typedef struct {
+    gw_nvml_device device;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
+} gw_nvml_event;
+
 /* X(symbol, parameters). Every function returns a status, and any of them may be missing. */
 #define GW_NVML_FUNCTIONS(X)                                                                       \
     X(nvmlInit_v2, (void))                                                                         \
@@ -92,6 +143,23 @@ typedef struct {
     X(nvmlDeviceGetEnforcedPowerLimit, (gw_nvml_device, unsigned *))                               \
     X(nvmlDeviceGetClockInfo, (gw_nvml_device, unsigned, unsigned *))                              \
     X(nvmlDeviceGetTemperature, (gw_nvml_device, unsigned, unsigned *))                            \
+    X(nvmlDeviceGetMaxClockInfo, (gw_nvml_device, unsigned, unsigned *))                           \
+    X(nvmlDeviceGetCurrentClocksEventReasons, (gw_nvml_device, unsigned long long *))              \
+    X(nvmlDeviceGetCurrentClocksThrottleReasons, (gw_nvml_device, unsigned long long *))           \
+    X(nvmlDeviceGetTotalEnergyConsumption, (gw_nvml_device, unsigned long long *))                 \
+    X(nvmlDeviceGetCurrPcieLinkGeneration, (gw_nvml_device, unsigned *))                           \
+    X(nvmlDeviceGetCurrPcieLinkWidth, (gw_nvml_device, unsigned *))                                \
+    X(nvmlDeviceGetMaxPcieLinkGeneration, (gw_nvml_device, unsigned *))                            \
+    X(nvmlDeviceGetMaxPcieLinkWidth, (gw_nvml_device, unsigned *))                                 \
+    X(nvmlDeviceGetSamples,                                                                        \
+      (gw_nvml_device, unsigned, unsigned long long, unsigned *, unsigned *, gw_nvml_sample *))    \
+    X(nvmlGpmQueryDeviceSupport, (gw_nvml_device, gw_nvml_gpm_support *))                          \
+    X(nvmlGpmSampleAlloc, (gw_nvml_gpm_sample *))                                                  \
+    X(nvmlGpmSampleGet, (gw_nvml_device, gw_nvml_gpm_sample))                                      \
+    X(nvmlGpmMetricsGet, (gw_nvml_gpm_request *))                                                  \
+    X(nvmlEventSetCreate, (gw_nvml_event_set *))                                                   \
+    X(nvmlDeviceRegisterEvents, (gw_nvml_device, unsigned long long, gw_nvml_event_set))           \
+    X(nvmlEventSetWait_v2, (gw_nvml_event_set, gw_nvml_event *, unsigned))                         \
     X(nvmlDeviceGetProcessUtilization,                                                             \
       (gw_nvml_device, gw_nvml_process_sample *, unsigned *, unsigned long long))
 

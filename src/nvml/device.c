@@ -87,7 +87,7 @@ size_t gw_nvml_discover(const gw_nvml *nvml, gw_smi_index index, gw_nvml_gpu **g
     return count;
 }
 
-static void put(gw_nvml_gpu *gpu, gw_metric metric, int status, double value)
+void gw_nvml_put(gw_nvml_gpu *gpu, gw_metric metric, int status, double value)
 {
     if (status == GW_NVML_SUCCESS)
         gw_set(&gpu->readings, metric, value);
@@ -105,8 +105,8 @@ static void read_memory(const gw_nvml *nvml, gw_nvml_gpu *gpu)
         status = nvml->nvmlDeviceGetMemoryInfo(gpu->handle, &memory);
     if (status == GW_NVML_SUCCESS && (!memory.total || memory.used > memory.total))
         status = GW_NVML_ERROR_UNKNOWN;
-    put(gpu, GW_MEMORY_USED_MIB, status, (double)memory.used / BYTES_PER_MIB);
-    put(gpu, GW_MEMORY_TOTAL_MIB, status, (double)memory.total / BYTES_PER_MIB);
+    gw_nvml_put(gpu, GW_MEMORY_USED_MIB, status, (double)memory.used / BYTES_PER_MIB);
+    gw_nvml_put(gpu, GW_MEMORY_TOTAL_MIB, status, (double)memory.total / BYTES_PER_MIB);
 }
 
 void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
@@ -120,8 +120,8 @@ void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
     /* An instance's handle is refused as an invalid argument, which is no fault. */
     if (gpu->names.parent_uuid[0] && status && gw_nvml_reason(status) == GW_FAILED)
         status = GW_NVML_ERROR_NOT_SUPPORTED;
-    put(gpu, GW_UTIL_PCT, status, rates.gpu);
-    put(gpu, GW_MEMORY_UTIL_PCT, status, rates.memory);
+    gw_nvml_put(gpu, GW_UTIL_PCT, status, rates.gpu);
+    gw_nvml_put(gpu, GW_MEMORY_UTIL_PCT, status, rates.memory);
     read_memory(nvml, gpu);
     gw_nvml_read_processes(nvml, gpu, thorough);
     if (gpu->names.parent_uuid[0])
@@ -129,16 +129,16 @@ void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
 
     unsigned value = 0;
     status = GW_NVML_CALL(nvml, nvmlDeviceGetPowerUsage, gpu->handle, &value);
-    put(gpu, GW_POWER_W, status, value / 1000.0);
+    gw_nvml_put(gpu, GW_POWER_W, status, value / 1000.0);
     status = GW_NVML_CALL(nvml, nvmlDeviceGetClockInfo, gpu->handle, GW_NVML_CLOCK_SM, &value);
-    put(gpu, GW_SM_CLOCK_MHZ, status, value);
+    gw_nvml_put(gpu, GW_SM_CLOCK_MHZ, status, value);
     status = GW_NVML_CALL(nvml, nvmlDeviceGetClockInfo, gpu->handle, GW_NVML_CLOCK_MEM, &value);
-    put(gpu, GW_MEMORY_CLOCK_MHZ, status, value);
+    gw_nvml_put(gpu, GW_MEMORY_CLOCK_MHZ, status, value);
     status =
         GW_NVML_CALL(nvml, nvmlDeviceGetTemperature, gpu->handle, GW_NVML_TEMPERATURE_GPU, &value);
-    put(gpu, GW_TEMPERATURE_C, status, value);
+    gw_nvml_put(gpu, GW_TEMPERATURE_C, status, value);
     if (thorough) {
         status = GW_NVML_CALL(nvml, nvmlDeviceGetEnforcedPowerLimit, gpu->handle, &value);
-        put(gpu, GW_POWER_LIMIT_W, status, value / 1000.0);
+        gw_nvml_put(gpu, GW_POWER_LIMIT_W, status, value / 1000.0);
     }
 }

@@ -45,6 +45,24 @@ typedef struct {
     size_t count, capacity;
 } gw_nvml_processes;
 
+enum {
+    GW_NVML_MAX_FINER = 128 /* the driver keeps 72 samples */
+};
+
+/* What is kept between the readings of a watch. */
+typedef struct {
+    bool begun;
+    gw_nvml_event_set events; /* NULL without Xid events */
+    gw_nvml_gpm_request *gpm; /* NULL without GPM */
+    double gpm_s, read_s;
+    bool has_gpm_sample, no_buffer;
+    double util_pct, uneven_until_s, next_buffer_s;
+    unsigned long long newest_sample_us;
+    /* Utilisation since the reading before, in equal parts, oldest first. */
+    double finer_pct[GW_NVML_MAX_FINER];
+    size_t finer_count;
+} gw_nvml_watch;
+
 /* A GPU or MIG instance, with what is kept between readings. One thread at a time. */
 typedef struct {
     gw_nvml_device handle;
@@ -53,6 +71,7 @@ typedef struct {
     gw_nvml_processes processes;
     unsigned long long last_sample_us;
     gw_bytes scratch;
+    gw_nvml_watch watch;
 } gw_nvml_gpu;
 
 /* The GPU at an index, followed by its MIG instances. Returns how many; 0 without memory. */
@@ -62,5 +81,11 @@ size_t gw_nvml_discover(const gw_nvml *nvml, gw_smi_index index, gw_nvml_gpu **g
  * a lock that the job needs, so they and the power limit are refreshed only if `thorough`. */
 void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough);
 void gw_nvml_read_processes(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough);
+
+/* Adds what only a series of readings has use for: true activity, energy, clock reasons, the link,
+ * Xids and finer utilisation. Call it after gw_nvml_read(). */
+void gw_nvml_read_activity(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough);
+
+void gw_nvml_put(gw_nvml_gpu *gpu, gw_metric metric, int status, double value);
 
 #endif

@@ -148,6 +148,7 @@ void gw_nvml_read_processes(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough
         read_list(nvml, gpu, GW_LIST_GRAPHICS);
     }
     gw_set(&gpu->readings, GW_HOLDER_COUNT, (double)processes->count);
-    if (processes->count)
+    /* This takes 2 ms on an H200, and a lone process has all of the GPU's utilisation anyway. */
+    if (processes->count > 1 || (processes->count && thorough))
         read_shares(nvml, gpu);
 }

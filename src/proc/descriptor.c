@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool read_target(int pid, int fd, char *target, size_t size)
+bool gw_descriptor_target(int pid, int fd, char *target, size_t size)
 {
     ssize_t length = readlink(gw_phrasef("/proc/%d/fd/%d", pid, fd).text, target, size - 1);
     target[GW_MAX(length, 0)] = '\0';
@@ -54,7 +54,7 @@ bool gw_descriptor_read(int pid, int fd, gw_descriptor *descriptor)
 {
     *descriptor = (gw_descriptor){.kind = GW_WAIT_EVENT};
     const char *target = descriptor->target;
-    if (!read_target(pid, fd, descriptor->target, sizeof descriptor->target))
+    if (!gw_descriptor_target(pid, fd, descriptor->target, sizeof descriptor->target))
         return false;
     /* The file itself is never touched: its file system may be the one that hangs. */
     if (gw_starts_with(target, "pipe:")) {
@@ -86,7 +86,7 @@ static bool has_end(int pid, const char *pipe, bool writer)
     for (size_t i = 0; !found && i < fds.count; i++) {
         char target[200];
         struct stat link; /* its mode shows how the file was opened */
-        found = read_target(pid, fds.items[i], target, sizeof target) &&
+        found = gw_descriptor_target(pid, fds.items[i], target, sizeof target) &&
                 strcmp(target, pipe) == 0 &&
                 lstat(gw_phrasef("/proc/%d/fd/%d", pid, fds.items[i]).text, &link) == 0 &&
                 link.st_mode & (writer ? S_IWUSR : S_IRUSR);

@@ -10,6 +10,7 @@ typedef struct {
     char text[220];    /* "a pipe", "the terminal /dev/pts/3" */
 } gw_descriptor;
 
+bool gw_descriptor_target(int pid, int fd, char *target, size_t size);
 bool gw_descriptor_read(int pid, int fd, gw_descriptor *descriptor);
 
 /* A process of `job` that has the same pipe open for writing (or for reading), or 0. */

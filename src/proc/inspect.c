@@ -21,6 +21,8 @@ static const struct {
     {"/xla_extension", GW_TRAIT_JAX},
     {"/xla_cuda_plugin", GW_TRAIT_JAX},
     {"/vllm/_", GW_TRAIT_VLLM},
+    {"/libpython", GW_TRAIT_PYTHON},
+    {"/bin/python", GW_TRAIT_PYTHON},
 };
 
 /* Clients of a daemon or another machine: what they start is not their descendant. */

@@ -13,6 +13,8 @@
 /* The kernel's PF_FORKNOEXEC. */
 static const long long FORKED_WITHOUT_EXEC = 0x40;
 
+static const double BYTES_PER_MIB = 1 << 20;
+
 void gw_pids_add(gw_pids *pids, int pid)
 {
     if (gw_reserve(&pids->items, &pids->capacity, pids->count + 1, sizeof pid))
@@ -33,10 +35,10 @@ void gw_pids_free(gw_pids *pids)
     *pids = (gw_pids){0};
 }
 
-long gw_proc_read(int pid, const char *file, char *text, size_t size)
+long gw_read_small_file(const char *path, char *text, size_t size)
 {
     text[0] = '\0';
-    int fd = open(gw_phrasef("/proc/%d/%s", pid, file).text, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -1;
     ssize_t length = read(fd, text, size - 1);
@@ -45,20 +47,30 @@ long gw_proc_read(int pid, const char *file, char *text, size_t size)
     return length;
 }
 
-bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
+long gw_proc_read(int pid, const char *file, char *text, size_t size)
+{
+    return gw_read_small_file(gw_phrasef("/proc/%d/%s", pid, file).text, text, size);
+}
+
+static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
 {
     /* The field numbers of proc(5). */
     enum {
         PPID = 4,
         FLAGS = 9,
+        MAJFLT = 12,
+        CMAJFLT = 13,
         UTIME = 14,
+        STIME = 15,
+        CUTIME = 16,
         CSTIME = 17,
         THREADS = 20,
         START = 22,
+        RSS = 24,
         EXIT_CODE = 52
     };
     char text[1024];
-    gw_proc_read(pid, "stat", text, sizeof text);
+    gw_proc_read(pid, file, text, sizeof text);
     /* The name may itself hold parentheses and spaces. */
     char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || !at || at < name || strlen(at) < 4)
@@ -68,16 +80,56 @@ bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
     GW_COPY(stat->name, name + 1);
     at += 3;
     long long fields[EXIT_CODE + 1] = {0};
-    for (int i = PPID; i <= (stat->state == 'T' ? EXIT_CODE : START); i++)
+    for (int i = PPID; i <= (stat->state == 'T' ? EXIT_CODE : RSS); i++)
         fields[i] = strtoll(at, &at, 10);
     stat->parent_pid = (int)fields[PPID];
     stat->only_forked = fields[FLAGS] & FORKED_WITHOUT_EXEC;
     stat->threads = (int)fields[THREADS];
     stat->stop_signal = (int)fields[EXIT_CODE];
     stat->start_ticks = fields[START];
-    for (int i = UTIME; i <= CSTIME; i++)
-        stat->cpu_s += (double)fields[i] / (double)sysconf(_SC_CLK_TCK);
+    double ticks_per_s = (double)sysconf(_SC_CLK_TCK);
+    stat->own_cpu_s = (double)(fields[UTIME] + fields[STIME]) / ticks_per_s;
+    stat->cpu_s = stat->own_cpu_s + (double)(fields[CUTIME] + fields[CSTIME]) / ticks_per_s;
+    stat->major_faults = (double)(fields[MAJFLT] + fields[CMAJFLT]);
+    stat->resident_mib = (double)fields[RSS] * (double)sysconf(_SC_PAGESIZE) / BYTES_PER_MIB;
     return true;
+}
+
+bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
+{
+    return read_stat(pid, "stat", stat);
+}
+
+bool gw_proc_read_thread(int pid, int tid, gw_proc_stat *stat)
+{
+    return read_stat(pid, gw_phrasef("task/%d/stat", tid).text, stat);
+}
+
+bool gw_proc_read_queue(int pid, int tid, gw_proc_queue *queue)
+{
+    char text[96], *at;
+    gw_proc_read(pid, gw_phrasef("task/%d/schedstat", tid).text, text, sizeof text);
+    strtoull(text, &at, 10);
+    queue->queued_s = (double)strtoull(at, &at, 10) / 1e9;
+    queue->turns = (double)strtoull(at, &at, 10);
+    /* A kernel that keeps no such figures shows zeros. */
+    return queue->turns > 0;
+}
+
+double gw_number_after(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    return at ? (double)strtoull(at + strlen(key), NULL, 10) : -1;
+}
+
+bool gw_proc_read_io(int pid, int tid, gw_proc_io *io)
+{
+    char text[512];
+    gw_proc_read(pid, tid ? gw_phrasef("task/%d/io", tid).text : "io", text, sizeof text);
+    io->passed_mib = gw_number_after(text, "wchar:") / BYTES_PER_MIB;
+    io->read_mib = gw_number_after(text, "\nread_bytes:") / BYTES_PER_MIB;
+    io->written_mib = gw_number_after(text, "\nwrite_bytes:") / BYTES_PER_MIB;
+    return io->passed_mib >= 0 && io->read_mib >= 0 && io->written_mib >= 0;
 }
 
 int gw_proc_thread_group(int tid)

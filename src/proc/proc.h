@@ -2,6 +2,7 @@
 #ifndef GW_PROC_H
 #define GW_PROC_H
 
+#include "model/host.h"
 #include "model/process.h"
 
 typedef struct {
@@ -20,13 +21,36 @@ typedef struct {
     int parent_pid, threads;
     int stop_signal; /* in state T; 0 where the kernel does not say */
     int64_t start_ticks;
-    double cpu_s; /* its own and that of the children it has reaped */
+    double cpu_s, major_faults; /* its own and those of the children it has reaped */
+    double own_cpu_s, resident_mib;
 } gw_proc_stat;
 
-/* Reads /proc/PID/FILE as a string, cut to fit. Returns its length, or -1. */
+/* These read a file, and /proc/PID/FILE, as a string cut to fit. They return its length, or -1. */
+long gw_read_small_file(const char *path, char *text, size_t size);
 long gw_proc_read(int pid, const char *file, char *text, size_t size);
 
 bool gw_proc_read_stat(int pid, gw_proc_stat *stat);
+/* The same for one thread alone. */
+bool gw_proc_read_thread(int pid, int tid, gw_proc_stat *stat);
+
+typedef struct {
+    double queued_s; /* spent waiting for a core */
+    double turns;    /* on a core */
+} gw_proc_queue;
+
+bool gw_proc_read_queue(int pid, int tid, gw_proc_queue *queue);
+
+typedef struct {
+    double read_mib, written_mib; /* to and from storage */
+    double passed_mib;            /* to write() and its like, whatever the descriptor */
+} gw_proc_io;
+
+/* Of one thread; or with a `tid` of 0, of the process and the children it has reaped. */
+bool gw_proc_read_io(int pid, int tid, gw_proc_io *io);
+
+/* The number that follows `key` in `text`, or -1. */
+double gw_number_after(const char *text, const char *key);
+
 /* The process that a thread id belongs to, or 0. */
 int gw_proc_thread_group(int tid);
 
@@ -39,6 +63,12 @@ json_t *gw_proc_env(int pid);
 
 /* Fills in the command, environment and traits. The caller frees `command` and `env`. */
 void gw_proc_inspect(gw_process *process);
+
+/* Does a thread in this state wait for a file system? */
+bool gw_proc_waits_for_files(int pid, int tid, char state);
+
+/* The file that a process most likely reads or writes now. Never touches the file. */
+bool gw_proc_open_file(int pid, bool written, gw_storage *file);
 
 /* Says what a process is waiting for. `job` is searched for the other end of a pipe. */
 bool gw_proc_wait(int pid, const gw_pids *job, gw_wait *wait);

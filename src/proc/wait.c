@@ -222,6 +222,31 @@ static void from_system_call(probe *state, int tid)
             CALLS[i].describe(state);
 }
 
+#define FILE_SYSTEM_PLACES                                                                         \
+    "nfs rpc_ fuse request_wait_answer folio_ page_bit io_schedule jbd2 ptlrpc cl_sync"
+
+static bool is_among(const char *wchan, const char *parts)
+{
+    gw_phrase copy = gw_phrasef("%s", parts);
+    char *rest = copy.text;
+    for (const char *part; (part = strsep(&rest, " "));)
+        if (strstr(wchan, part))
+            return true;
+    return false;
+}
+
+bool gw_proc_waits_for_files(int pid, int tid, char state)
+{
+    if (state != 'D' && state != 'S' && state != 'I')
+        return false;
+    char wchan[64];
+    gw_proc_read(pid, gw_phrasef("task/%d/wchan", tid).text, wchan, sizeof wchan);
+    /* The GPU's driver, vfork and the memory map's lock block in the same way as a disk. */
+    if (state == 'D')
+        return !is_among(wchan, "os_ nv_ uvm_ kernel_clone vfork rwsem mmap pipe refrigerator");
+    return is_among(wchan, FILE_SYSTEM_PLACES);
+}
+
 static void from_wchan(probe *state, char run_state)
 {
     static const struct {
@@ -232,8 +257,7 @@ static void from_wchan(probe *state, char run_state)
         {"pipe fifo_open wait_for_partner", GW_WAIT_PIPE, "waits on a pipe"},
         {"locks_ flock fcntl_setlk", GW_WAIT_LOCK, "waits for a file lock"},
         {"futex semtimedop", GW_WAIT_LOCK, "waits for a lock or queue (a futex or semaphore)"},
-        {"nfs rpc_ fuse request_wait_answer folio_ page_bit io_schedule jbd2 ptlrpc cl_sync",
-         GW_WAIT_FILE_SYSTEM, "waits on a file system"},
+        {FILE_SYSTEM_PLACES, GW_WAIT_FILE_SYSTEM, "waits on a file system"},
         {"sk_ skb_ unix_ inet_ tcp_ more_packets", GW_WAIT_SOCKET, "waits on a socket"},
         {"tty", GW_WAIT_TERMINAL, "waits on the terminal"},
         {"wait_woken", GW_WAIT_EVENT, "waits on a terminal or a network socket"},
@@ -242,13 +266,9 @@ static void from_wchan(probe *state, char run_state)
         {"poll do_select", GW_WAIT_EVENT, "polls pipes or sockets, or sleeps"},
     };
     for (size_t i = 0; i < GW_COUNT(places); i++) {
-        gw_phrase parts = gw_phrasef("%s", places[i].parts);
-        char *rest = parts.text;
-        for (const char *part; (part = strsep(&rest, " "));) {
-            if (strstr(state->wchan, part)) {
-                say(state, places[i].kind, places[i].text);
-                return;
-            }
+        if (is_among(state->wchan, places[i].parts)) {
+            say(state, places[i].kind, places[i].text);
+            return;
         }
     }
     if (run_state == 'D')

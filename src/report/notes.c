@@ -21,6 +21,13 @@ static void note_hidden_pids(const gw_timeline *timeline, void (*take)(void *, c
                     : "It holds no GPU now.");
 }
 
+static bool lacks_cause(const gw_diagnosis *diagnosis)
+{
+    const gw_finding *first = diagnosis->findings;
+    return diagnosis->finding_count ? first->severity < GW_ERROR && !first->is_cause
+                                    : diagnosis->too_short;
+}
+
 void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),
                      void *context)
 {
@@ -62,4 +69,12 @@ void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const c
     }
     for (size_t i = 0; i < timeline->remark_count; i++)
         take(context, timeline->remarks[i]);
+    if (timeline->stacks.problem[0] && !timeline->stacks.count) {
+        snprintf(note, sizeof note, "There are no Python stacks: %s.", timeline->stacks.problem);
+        take(context, note);
+    }
+    bool is_log = timeline->source == GW_SOURCE_GPU_LOG || timeline->source == GW_SOURCE_APPS_LOG;
+    if (is_log && lacks_cause(diagnosis))
+        take(context, "This file lacks the evidence for a cause. To collect it: gpuwhy run -o "
+                      "job.gpuwhy -- YOUR COMMAND");
 }

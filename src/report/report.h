@@ -2,7 +2,7 @@
 #ifndef GW_REPORT_H
 #define GW_REPORT_H
 
-#include "diagnose/diagnose.h"
+#include "diagnose/compare.h"
 #include "report/page.h"
 
 void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page);
@@ -16,6 +16,18 @@ json_t *gw_report_json(const gw_diagnosis *diagnosis, const gw_positions *only);
 void gw_report_verdict(const gw_diagnosis *diagnosis, gw_page *page);
 void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_full, gw_page *page);
 void gw_report_findings(const gw_diagnosis *diagnosis, gw_page *page);
+
+void gw_report_comparison(const gw_comparison *comparison, gw_page *page);
+/* The later run's report, with the comparison and the earlier run's. */
+json_t *gw_report_comparison_json(const gw_comparison *comparison);
+
+void gw_report_host(const gw_diagnosis *diagnosis, gw_page *page);
+void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page);
+json_t *gw_report_host_json(const gw_host *host);
+json_t *gw_report_stacks_json(const gw_stacks *stacks);
+
+/* To three decimals; null unless `known`. */
+json_t *gw_json_number(bool known, double value);
 
 /* What a trace says of one GPU: lines under its figures, and keys of its JSON entry. */
 void gw_report_trace(const gw_diagnosis *diagnosis, size_t position, gw_page *page);

@@ -104,6 +104,33 @@ static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw
                      gw_phrasef("(%.0f%% with others')", gw_stat_mean(all)).text);
 }
 
+/* Weighted as the utilisation beside it is. */
+static void put_sm_activity(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
+{
+    const gw_stat *all = &use->gpu->stats[GW_SM_ACTIVE_PCT];
+    const gw_weighted *timed = &use->gpu->effort.sm_pct;
+    if (!all->count)
+        return;
+    double mean_pct = diagnosis->timeline->source == GW_SOURCE_RUN && timed->length_s > 0
+                          ? gw_weighted_mean(timed)
+                          : gw_stat_mean(all);
+    gw_page_item(page, GW_PLAIN, 3,
+                 gw_phrasef("SM activity %.*f%%%s",
+                            mean_pct > 0 && mean_pct<9.95, mean_pct, use->gpu->others_busy_s> 0
+                                ? " (with others')"
+                                : "")
+                     .text);
+}
+
+static gw_phrase energy_text(const gw_diagnosis *diagnosis, const gw_gpu *gpu)
+{
+    double energy_wh = gw_energy_wh(&gpu->effort, gpu->observed_s);
+    if (energy_wh < 0.05 || diagnosis->timeline->untimed)
+        return (gw_phrase){""};
+    return energy_wh < 1000 ? gw_phrasef(", %.*f Wh", energy_wh < 9.95, energy_wh)
+                            : gw_phrasef(", %.1f kWh", energy_wh / 1000);
+}
+
 static void put_figures(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
 {
     const gw_gpu *gpu = use->gpu;
@@ -112,6 +139,7 @@ static void put_figures(const gw_diagnosis *diagnosis, const gw_use *use, gw_pag
     const gw_stat *total = &gpu->stats[GW_MEMORY_TOTAL_MIB], *power = &gpu->stats[GW_POWER_W];
     gw_page_line(page, 2, 4);
     put_utilisation(diagnosis, use, page);
+    put_sm_activity(diagnosis, use, page);
     if (memory->count && total->count)
         gw_page_item(
             page, GW_PLAIN, 3,
@@ -119,7 +147,9 @@ static void put_figures(const gw_diagnosis *diagnosis, const gw_use *use, gw_pag
     else if (memory->count)
         gw_page_item(page, GW_PLAIN, 3, gw_phrasef("memory %s", gw_mib(memory->max).text).text);
     if (power->count)
-        gw_page_item(page, GW_PLAIN, 3, gw_phrasef("%.0f W", gw_stat_mean(power)).text);
+        gw_page_item(
+            page, GW_PLAIN, 3,
+            gw_phrasef("%.0f W%s", gw_stat_mean(power), energy_text(diagnosis, gpu).text).text);
     gw_page_end(page);
 }
 
@@ -162,6 +192,7 @@ static void put_account(const gw_diagnosis *diagnosis, gw_page *page)
                          gw_phrasef("%s %.0f%%", booking->cause, share_pct).text);
     }
     gw_page_end(page);
+    gw_report_host(diagnosis, page);
 }
 
 static void put_paragraph(gw_page *page, int indent, gw_style style, const char *label,
@@ -193,25 +224,40 @@ static void put_finding(const gw_diagnosis *diagnosis, size_t rank, gw_page *pag
     put_paragraph(page, 5, GW_BOLD, "Fix:", finding->fix);
 }
 
+/* A healthy job needs no list of the causes that could not be looked for. */
+static bool is_worth_saying(const gw_diagnosis *diagnosis, const gw_unchecked *entry)
+{
+    return !entry->of_cause ||
+           (diagnosis->finding_count && diagnosis->findings[0].severity > GW_INFO &&
+            gw_wants_cause(diagnosis));
+}
+
 /* One line for each reason. A whole list of ids would read like a list of findings. */
-static void put_unchecked(const gw_diagnosis *diagnosis, gw_page *page)
+static size_t put_unchecked(const gw_diagnosis *diagnosis, gw_page *page)
 {
     const gw_unchecked *entries = diagnosis->unchecked;
+    size_t lines = 0;
     for (size_t i = 0; i < diagnosis->unchecked_count; i++) {
         char ids[512] = "", line[800];
         size_t count = 0;
-        bool first = true;
+        bool first = true, only_causes = true;
         for (size_t other = 0; other < diagnosis->unchecked_count; other++) {
-            if (strcmp(entries[other].reason, entries[i].reason) != 0)
+            if (strcmp(entries[other].reason, entries[i].reason) != 0 ||
+                !is_worth_saying(diagnosis, &entries[other]))
                 continue;
             first &= other >= i;
+            only_causes &= entries[other].of_cause;
             GW_APPENDF(ids, "%s%s", count++ ? ", " : "", entries[other].id);
         }
-        snprintf(line, sizeof line, "%s (%s)", count > 3 ? "how the GPUs were used" : ids,
-                 entries[i].reason);
-        if (first)
-            put_paragraph(page, 2, GW_DIM, "not checked:", line);
+        if (!first || !is_worth_saying(diagnosis, &entries[i]))
+            continue;
+        snprintf(line, sizeof line, "%s (%s)",
+                 count > 3 && !only_causes ? "how the GPUs were used" : ids, entries[i].reason);
+        if (!lines++ && diagnosis->finding_count)
+            gw_page_end(page);
+        put_paragraph(page, 2, GW_DIM, "not checked:", line);
     }
+    return lines;
 }
 
 static void put_note(void *page, const char *note)
@@ -237,11 +283,11 @@ void gw_report_findings(const gw_diagnosis *diagnosis, gw_page *page)
 {
     for (size_t i = 0; i < diagnosis->finding_count; i++)
         put_finding(diagnosis, i, page);
-    size_t remarks = diagnosis->unchecked_count;
-    gw_report_notes(diagnosis, count_note, &remarks);
-    if (diagnosis->finding_count && remarks)
+    gw_report_stacks(diagnosis, page);
+    size_t notes = 0;
+    gw_report_notes(diagnosis, count_note, &notes);
+    if (!put_unchecked(diagnosis, page) && diagnosis->finding_count && notes)
         gw_page_end(page);
-    put_unchecked(diagnosis, page);
     gw_report_notes(diagnosis, put_note, page);
 }
 

@@ -3,11 +3,16 @@
 #ifndef GW_HELPERS_H
 #define GW_HELPERS_H
 
-/* Arguments: the root's PID; the interval in ms, 0 for the default or GW_ONCE; whether to ask
- * libcuda for its order; and PIDs that are not the job's. It is sent the job's start as a
- * gw_now_s() double, and then writes the record stream. With GW_ONCE it takes one look without
- * waiting for that, and the root is the job or 0. */
+/* Arguments: the PID of the job's parent, or 0; the interval in ms, 0 for the default or GW_ONCE;
+ * the flags below; and PIDs: the job's roots, and negated, those that are not the job's. It is sent
+ * the job's start as a gw_now_s() double, and then writes the record stream. With GW_ONCE it takes
+ * one look without waiting for that. */
 #define GW_ONCE (-1)
+enum {
+    GW_ASK_CUDA = 1, /* for its order of the GPUs */
+    GW_STACKS = 2,
+    GW_WHOLE_JOB = 4, /* the first root stands for its scheduler's job */
+};
 #define GW_SAMPLER_NAME "gpuwhy-sampler"
 int gw_sampler_main(int argc, char **argv);
 

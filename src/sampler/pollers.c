@@ -69,6 +69,8 @@ static void *poll_gpu(void *argument)
         pthread_mutex_unlock(&pollers->lock);
         for (size_t i = 0; i < count; i++)
             gw_nvml_read(&pollers->nvml, &gpus[i], thorough);
+        if (count && !pollers->once)
+            gw_nvml_read_activity(&pollers->nvml, gpus, thorough);
         pthread_mutex_lock(&pollers->lock);
         self->fresh = true;
         self->busy = false;
@@ -212,11 +214,11 @@ static void hand_over(const poller *item, bool fresh, gw_reading_fn *take, void 
 {
     if (fresh) {
         for (size_t i = 0; i < item->gpu_count && position_of(item, i) < GW_MAX_GPUS; i++)
-            take(context, position_of(item, i), &item->gpus[i].readings, &item->gpus[i].processes);
+            take(context, position_of(item, i), &item->gpus[i]);
     } else if (item->position < GW_MAX_GPUS) {
-        gw_readings none = {0};
-        gw_unset(&none, GW_UTIL_PCT, GW_TIMED_OUT);
-        take(context, item->position, &none, &(gw_nvml_processes){0});
+        gw_nvml_gpu silent = {0};
+        gw_unset(&silent.readings, GW_UTIL_PCT, GW_TIMED_OUT);
+        take(context, item->position, &silent);
     }
 }
 

@@ -23,8 +23,7 @@ void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s);
 /* Are there GPUs of different models, among those that have answered? */
 bool gw_pollers_are_mixed(gw_pollers *pollers);
 
-typedef void gw_reading_fn(void *context, size_t position, const gw_readings *readings,
-                           const gw_nvml_processes *processes);
+typedef void gw_reading_fn(void *context, size_t position, const gw_nvml_gpu *gpu);
 
 /* Writes notes on the driver and the GPUs that are new to `out`, then hands over each reading. */
 void gw_pollers_collect(gw_pollers *pollers, gw_bytes *out, gw_reading_fn *take, void *context);

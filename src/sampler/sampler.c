@@ -3,8 +3,10 @@
 
 #include "base/spawn.h"
 #include "cuda/order.h"
+#include "sampler/meter.h"
 #include "sampler/pollers.h"
-#include "sampler/tree.h"
+#include "sampler/spy.h"
+#include "sched/site.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
@@ -20,6 +22,9 @@
 /* Walking the tree and the driver's slow lists are the costly parts of a tick. */
 static const double LATER_SCAN_S = 5;
 static const double FIRST_THOROUGH_S = 2, LATER_THOROUGH_S = 10;
+static const double FIRST_THREADS_S = 0.9;
+/* Above this, what the host waits for does not matter. */
+static const double KEPT_BUSY_PCT = 90;
 static const double READ_WAIT_S = 0.15, LAST_READ_WAIT_S = 0.5;
 /* Looks at an idle job thin out with its age: any stretch long enough to report gets several. */
 static const double FIRST_PROBE_S = 0.35, LONGEST_PROBE_S = 120, PROBES_PER_RUN = 100;
@@ -38,39 +43,60 @@ typedef struct {
     gw_tree tree;
     gw_stream stream;
     gw_bytes out;
-    gw_row *rows;
-    size_t row_count, row_capacity;
+    gw_meter meter;
+    gw_spy spy;
+    gw_rows rows, finer_rows;
+    double last_at_s;
     gw_pids idle_holders;
-    bool job_listed, idle_with_memory; /* on any GPU, in this tick */
-    bool needs_slow_lists;             /* the job shows only in them */
-    double next_scan_s, next_thorough_s, next_probe_s, segment_s;
+    bool job_listed, idle_with_memory, gpu_waits; /* on any GPU, in this tick */
+    double spied_pct,
+        busiest_pct;       /* the utilisation of the GPU that the last dump is about, and of any */
+    bool needs_slow_lists; /* the job shows only in them */
+    double next_scan_s, next_thorough_s, next_threads_s, next_probe_s, next_file_s[2], segment_s;
     size_t segment_bytes;
 } sampler;
-
-static gw_readings *add_row(sampler *self, gw_row_kind kind, int subject,
-                            const gw_readings *readings)
-{
-    if (!gw_reserve(&self->rows, &self->row_capacity, self->row_count + 1, sizeof(gw_row)))
-        _exit(EXIT_FAILURE);
-    self->rows[self->row_count] = (gw_row){kind, subject, *readings};
-    return &self->rows[self->row_count++].readings;
-}
 
 static bool is_idle(const gw_readings *readings)
 {
     return gw_has(readings, GW_UTIL_PCT) && readings->value[GW_UTIL_PCT] <= GW_PAUSE_PCT;
 }
 
-static void take_reading(void *context, size_t position, const gw_readings *readings,
-                         const gw_nvml_processes *processes)
+/* The utilisation at the moment of the last dump; negative if unknown. */
+static double spied_pct(const sampler *self, const gw_nvml_gpu *gpu)
+{
+    const gw_nvml_watch *watch = &gpu->watch;
+    double share = (self->spy.dumped_s - self->last_at_s) / (self->at_s - self->last_at_s);
+    if (!watch->finer_count || !(share >= 0))
+        return watch->finer_count ? watch->finer_pct[0]
+                                  : gw_value_or(&gpu->readings, GW_UTIL_PCT, -1);
+    double part = share * (double)watch->finer_count + 0.5;
+    return watch->finer_pct[(size_t)fmin(part, (double)watch->finer_count - 1)];
+}
+
+static void add_gpu_rows(sampler *self, size_t position, const gw_nvml_gpu *gpu)
+{
+    const gw_readings *readings = &gpu->readings;
+    *gw_rows_add(&self->rows, GW_ROW_GPU, (int)position) = *readings;
+    for (size_t i = 0; i < gpu->watch.finer_count; i++)
+        gw_set(gw_rows_add(&self->finer_rows, GW_ROW_FINER, (int)position), GW_UTIL_PCT,
+               gpu->watch.finer_pct[i]);
+    if (gw_value_or(readings, GW_MEMORY_USED_MIB, GW_CONTEXT_MIB) < GW_CONTEXT_MIB &&
+        !gpu->processes.count)
+        return;
+    self->idle_with_memory |= is_idle(readings) && gw_has(readings, GW_MEMORY_USED_MIB);
+    self->gpu_waits |= gw_value_or(readings, GW_UTIL_PCT, 100) < KEPT_BUSY_PCT;
+    self->busiest_pct = fmax(self->busiest_pct, spied_pct(self, gpu));
+}
+
+static void take_reading(void *context, size_t position, const gw_nvml_gpu *gpu)
 {
     sampler *self = context;
-    add_row(self, GW_ROW_GPU, (int)position, readings);
+    const gw_readings *readings = &gpu->readings;
+    const gw_nvml_processes *processes = &gpu->processes;
+    add_gpu_rows(self, position, gpu);
     bool has_clients = false;
     for (size_t i = 0; i < processes->count; i++)
         has_clients |= processes->items[i].list == GW_LIST_MPS;
-    self->idle_with_memory |= is_idle(readings) && gw_has(readings, GW_MEMORY_USED_MIB) &&
-                              readings->value[GW_MEMORY_USED_MIB] >= GW_CONTEXT_MIB;
     for (size_t i = 0; i < processes->count; i++) {
         const gw_nvml_process *process = &processes->items[i];
         int pid = process->pid;
@@ -80,10 +106,14 @@ static void take_reading(void *context, size_t position, const gw_readings *read
         if (owner == GW_OWNER_UNKNOWN && has_clients && process->list == GW_LIST_COMPUTE)
             owner = GW_OWNER_MPS_SERVER;
         self->needs_slow_lists |= owner == GW_OWNER_MPS_SERVER;
-        gw_set(add_row(self, GW_ROW_HOLDER, pid, &process->readings), GW_OWNER, owner);
+        gw_readings *holder = gw_rows_add(&self->rows, GW_ROW_HOLDER, pid);
+        *holder = process->readings;
+        gw_set(holder, GW_OWNER, owner);
         if (owner != GW_OWNER_JOB)
             continue;
         self->job_listed = true;
+        if (pid == self->spy.subject_pid)
+            self->spied_pct = fmax(self->spied_pct, spied_pct(self, gpu));
         self->needs_slow_lists |= process->list != GW_LIST_COMPUTE;
         bool idle = is_idle(readings) ||
                     (processes->count > 1 && !has_clients && is_idle(&process->readings));
@@ -99,6 +129,37 @@ static double interval_s(const sampler *self)
     return self->at_s < GW_FIRST_PHASE_S ? GW_FIRST_INTERVAL_S : GW_LATER_INTERVAL_S;
 }
 
+static double probe_period_s(const sampler *self)
+{
+    return fmin(fmax(self->at_s / PROBES_PER_RUN, FIRST_PROBE_S), LONGEST_PROBE_S);
+}
+
+static void probe_files(sampler *self)
+{
+    for (int written = 0; written <= 1; written++) {
+        int pid = written ? self->meter.writer_pid : self->gpu_waits ? self->meter.reader_pid : 0;
+        gw_storage file;
+        if (!pid || self->at_s < self->next_file_s[written] ||
+            !gw_proc_open_file(pid, written, &file))
+            continue;
+        self->next_file_s[written] = self->at_s + 3 * probe_period_s(self);
+        gw_stream_write_note(&self->out, gw_note_storage(&file, written));
+    }
+}
+
+static void collect_stack(sampler *self)
+{
+    if (!gw_spy_is_ripe(&self->spy, self->at_s))
+        return;
+    /* A process that is on no GPU keeps none busy, unless the driver merely hides its PID. */
+    bool may_hold =
+        !self->job_listed && gw_tree_traits(&self->tree, self->spy.subject_pid) & GW_TRAIT_LIBCUDA;
+    double util_pct = self->spied_pct >= 0 ? self->spied_pct
+                      : may_hold           ? fmax(self->busiest_pct, 0)
+                                           : 0;
+    gw_spy_collect(&self->spy, self->at_s, util_pct, &self->out);
+}
+
 static void probe_waits(sampler *self)
 {
     if (self->at_s < self->next_probe_s)
@@ -108,7 +169,7 @@ static void probe_waits(sampler *self)
         gw_tree_add_cuda_users(&self->tree, &self->idle_holders);
     if (!self->idle_holders.count)
         return;
-    double period_s = fmin(fmax(self->at_s / PROBES_PER_RUN, FIRST_PROBE_S), LONGEST_PROBE_S);
+    double period_s = probe_period_s(self);
     self->next_probe_s = self->at_s + period_s;
     for (size_t i = 0; i < GW_MIN(self->idle_holders.count, PROBED_PROCESSES); i++) {
         gw_wait wait;
@@ -132,6 +193,22 @@ static void learn_cuda_order(sampler *self, double wait_s)
     json_decref(order);
 }
 
+static void read_host(sampler *self, bool after_end)
+{
+    bool early = self->at_s < GW_FIRST_PHASE_S;
+    if (early || after_end || self->meter.stale || self->at_s >= self->next_scan_s) {
+        gw_tree_scan(&self->tree, self->at_s);
+        self->next_scan_s = self->at_s + LATER_SCAN_S;
+    }
+    if (self->fixed_interval_s < 0)
+        return;
+    gw_meter_moment moment = {self->at_s, after_end || self->at_s >= self->next_threads_s,
+                              self->gpu_waits, after_end};
+    if (moment.thorough)
+        self->next_threads_s = self->at_s + (early ? FIRST_THREADS_S : LATER_THOROUGH_S);
+    gw_meter_read(&self->meter, &self->tree, moment, &self->rows);
+}
+
 static void tick(sampler *self, bool after_end, double read_wait_s)
 {
     size_t size_before = self->out.size;
@@ -144,22 +221,26 @@ static void tick(sampler *self, bool after_end, double read_wait_s)
     bool thorough = after_end || self->needs_slow_lists || self->at_s >= self->next_thorough_s;
     if (thorough)
         self->next_thorough_s = self->at_s + (early ? FIRST_THOROUGH_S : LATER_THOROUGH_S);
-    self->row_count = self->idle_holders.count = 0;
-    self->needs_slow_lists = self->job_listed = self->idle_with_memory = false;
+    self->rows.count = self->finer_rows.count = self->idle_holders.count = 0;
+    self->needs_slow_lists = self->job_listed = self->idle_with_memory = self->gpu_waits = false;
+    self->spied_pct = self->busiest_pct = -1;
     gw_pollers_read(self->pollers, thorough, gw_now_s() + read_wait_s);
     gw_pollers_collect(self->pollers, &self->out, take_reading, self);
+    read_host(self, after_end);
 
-    if (early || after_end || self->at_s >= self->next_scan_s) {
-        gw_tree_scan(&self->tree, self->at_s);
-        self->next_scan_s = self->at_s + LATER_SCAN_S;
+    /* Rows are coded against the last at the same place, so those that come and go are last. */
+    for (size_t i = 0; i < self->finer_rows.count; i++) {
+        const gw_row *row = &self->finer_rows.items[i];
+        *gw_rows_add(&self->rows, row->kind, row->subject) = row->readings;
     }
-    gw_readings *job = add_row(self, GW_ROW_JOB, 0, &(gw_readings){0});
-    gw_set(job, GW_CPU_S, self->tree.cpu_s);
-    gw_set(job, GW_PROCESS_COUNT, (double)self->tree.members.count);
-    gw_stream_write_tick(&self->stream, &self->out, self->at_s, after_end, self->rows,
-                         self->row_count);
-    if (!after_end && self->fixed_interval_s >= 0)
+    gw_stream_write_tick(&self->stream, &self->out, self->at_s, after_end, self->rows.items,
+                         self->rows.count);
+    if (!after_end && self->fixed_interval_s >= 0) {
         probe_waits(self);
+        probe_files(self);
+        collect_stack(self);
+    }
+    self->last_at_s = self->at_s;
     self->segment_bytes += self->out.size - size_before;
 }
 
@@ -181,8 +262,12 @@ static void sample_until_end(sampler *self)
     /* The first look shows what was there before the job, so it comes as soon as it can. */
     gw_pollers_await_start(self->pollers, gw_now_s() + GW_FIRST_INTERVAL_S);
     double due_s = 0;
-    while (rest_until(self, due_s)) {
+    while (
+        rest_until(self, self->spy.wanted ? fmin(due_s, self->start_s + self->spy.due_s) : due_s)) {
         double now_s = gw_now_s();
+        gw_spy_dump(&self->spy, &self->tree, now_s - self->start_s);
+        if (now_s < due_s)
+            continue;
         self->at_s = now_s - self->start_s;
         if (self->out.size < MAX_BACKLOG_BYTES)
             tick(self, false, READ_WAIT_S);
@@ -222,16 +307,22 @@ int gw_sampler_main(int argc, char **argv)
     if (argc < 4)
         return EXIT_FAILURE;
     bool once = strtol(argv[2], NULL, 10) == GW_ONCE;
+    long flags = strtol(argv[3], NULL, 10);
     sampler self = {
         .fixed_interval_s = strtod(argv[2], NULL) / 1000,
-        .may_ask_cuda = strtol(argv[3], NULL, 10),
+        .may_ask_cuda = flags & GW_ASK_CUDA,
         .cuda.fd = -1,
+        .spy.wanted = flags & GW_STACKS,
     };
-    self.tree = (gw_tree){.root_pid = (int)strtol(argv[1], NULL, 10), .out = &self.out};
-    self.tree.root_is_member = once && self.tree.root_pid;
+    self.tree = (gw_tree){.parent_pid = (int)strtol(argv[1], NULL, 10), .out = &self.out};
+    self.meter.counts_from_birth = self.tree.parent_pid;
     gw_pids_add(&self.tree.strangers, getpid());
-    for (int i = 4; i < argc; i++)
-        gw_pids_add(&self.tree.strangers, (int)strtol(argv[i], NULL, 10));
+    for (int i = 4; i < argc; i++) {
+        int pid = (int)strtol(argv[i], NULL, 10);
+        gw_pids_add(pid > 0 ? &self.tree.roots : &self.tree.strangers, abs(pid));
+    }
+    if (flags & GW_WHOLE_JOB && self.tree.roots.count)
+        GW_COPY(self.tree.job, gw_job_of(self.tree.roots.items[0]).text);
 
     allow_crashes();
     /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */
@@ -244,6 +335,7 @@ int gw_sampler_main(int argc, char **argv)
     while (gw_send_queued(GW_HELPER_FD, &self.out) && self.out.size)
         poll(&(struct pollfd){GW_HELPER_FD, POLLOUT, 0}, 1, -1);
     gw_helper_abandon(&self.cuda);
+    gw_spy_stop(&self.spy);
     /* No exit handlers: the driver's own may block, and a thread may still be inside it. */
     shutdown(GW_HELPER_FD, SHUT_RDWR);
     _exit(started ? EXIT_SUCCESS : EXIT_FAILURE);

@@ -56,14 +56,6 @@ static tracked *track(gw_tree *tree, int pid, const gw_proc_stat *stat, gw_owner
     return entry;
 }
 
-static void find_job(tracked *entry)
-{
-    json_t *env = gw_proc_env(entry->pid), *site = gw_site_read(entry->pid, env);
-    GW_COPY(entry->job, gw_env(site, "job"));
-    json_decref(site);
-    json_decref(env);
-}
-
 /* Of other people's processes only the name and the job's id are kept. */
 static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, double at_s)
 {
@@ -72,13 +64,14 @@ static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, dou
         .parent_pid = stat->parent_pid,
         .start_ticks = entry->start_ticks,
         .owner = entry->owner,
-        .traits = entry->traits,
+        .traits = (entry->traits & ~(unsigned)GW_TRAIT_FORKED) |
+                  (stat->only_forked ? GW_TRAIT_FORKED : 0),
     };
     GW_COPY(process.name, stat->name);
     if (entry->owner == GW_OWNER_JOB)
         gw_proc_inspect(&process);
     if (entry->on_gpu && !entry->job[0])
-        find_job(entry);
+        GW_COPY(entry->job, gw_job_of(entry->pid).text);
     GW_COPY(process.job, entry->job);
     double age_s = at_s - entry->first_s;
     entry->look_again_s =
@@ -111,20 +104,20 @@ static void forget_unseen(gw_tree *tree, double at_s)
 void gw_tree_scan(gw_tree *tree, double at_s)
 {
     gw_pids queue = {0};
-    if (tree->root_is_member)
-        gw_pids_add(&queue, tree->root_pid);
-    else if (tree->root_pid)
-        gw_proc_add_children(tree->root_pid, &queue);
+    for (size_t i = 0; i < tree->roots.count; i++)
+        gw_pids_add(&queue, tree->roots.items[i]);
+    if (tree->parent_pid)
+        gw_proc_add_children(tree->parent_pid, &queue);
 
     int looks = 0;
     tree->members.count = 0;
-    tree->cpu_s = 0;
+
     for (size_t i = 0; i < queue.count; i++) {
         int pid = queue.items[i];
         gw_proc_stat stat;
-        if (gw_pids_have(&tree->strangers, pid) || !gw_proc_read_stat(pid, &stat))
+        if (gw_pids_have(&tree->strangers, pid) || !gw_proc_read_stat(pid, &stat) ||
+            (i >= tree->roots.count && gw_pids_have(&tree->roots, pid)))
             continue;
-        tree->cpu_s += stat.cpu_s;
         if (stat.state == 'Z' && stat.threads <= 1)
             continue;
         gw_pids_add(&tree->members, pid);
@@ -146,15 +139,30 @@ void gw_tree_add_cuda_users(const gw_tree *tree, gw_pids *pids)
                 gw_pids_add(pids, tree->tracked[i].pid);
 }
 
+void gw_tree_add_feeders(const gw_tree *tree, gw_pids *pids)
+{
+    for (size_t i = 0; i < tree->tracked_count; i++)
+        if (tree->tracked[i].owner == GW_OWNER_JOB && tree->tracked[i].on_gpu)
+            gw_pids_add(pids, tree->tracked[i].pid);
+    gw_tree_add_cuda_users(tree, pids);
+}
+
+unsigned gw_tree_traits(const gw_tree *tree, int pid)
+{
+    const tracked *entry = find(tree, pid);
+    return entry ? entry->traits : 0;
+}
+
 static gw_owner owner_by_ancestry(const gw_tree *tree, int pid, gw_proc_stat stat)
 {
-    if (!tree->root_pid)
+    if (!tree->parent_pid && !tree->roots.count)
         return GW_OWNER_OTHER;
-    if (tree->root_is_member && pid == tree->root_pid)
-        return GW_OWNER_JOB;
     for (int depth = 0; depth < MAX_DEPTH; depth++) {
-        if (stat.parent_pid == tree->root_pid)
-            return gw_pids_have(&tree->strangers, pid) ? GW_OWNER_OTHER : GW_OWNER_JOB;
+        if (gw_pids_have(&tree->strangers, pid))
+            return GW_OWNER_OTHER;
+        if (gw_pids_have(&tree->roots, pid) || gw_pids_have(&tree->roots, stat.parent_pid) ||
+            (tree->parent_pid && stat.parent_pid == tree->parent_pid))
+            return GW_OWNER_JOB;
         pid = stat.parent_pid;
         if (pid <= 1)
             return GW_OWNER_OTHER;
@@ -182,6 +190,11 @@ gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s)
         }
         *pid = group;
         gw_owner owner = owner_by_ancestry(tree, group, stat);
+        if (owner == GW_OWNER_OTHER && tree->job[0] &&
+            strcmp(gw_job_of(group).text, tree->job) == 0) {
+            gw_pids_add(&tree->roots, group);
+            owner = GW_OWNER_JOB;
+        }
         if (owner == GW_OWNER_OTHER && gw_starts_with(stat.name, "nvidia-cuda-mps"))
             owner = GW_OWNER_MPS_SERVER;
         if (owner == GW_OWNER_UNKNOWN || !(entry = track(tree, group, &stat, owner, at_s)))

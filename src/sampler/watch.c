@@ -84,10 +84,15 @@ static void describe_run(gw_watch *watch, const gw_watch_options *options)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    json_t *env = gw_own_env(), *site = gw_site_read(getpid(), env);
+    int pid = options->roots ? options->roots->items[0] : getpid();
+    json_t *env = options->roots ? gw_proc_env(pid) : gw_own_env();
+    env = env ? env : json_object();
+    json_t *site = gw_site_read(pid, env);
     double interval_s = options->interval_ms ? options->interval_ms / 1000.0 : GW_FIRST_INTERVAL_S;
     add_note(watch, gw_note_run(host, options->command, env, interval_s));
     add_note(watch, gw_note_placement(site, options->expected));
+    if (options->roots)
+        add_note(watch, gw_note_attached());
     json_decref(site);
     json_decref(env);
 }
@@ -129,11 +134,20 @@ void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_optio
         recording_failed(watch, error.text);
     describe_run(watch, options);
     const char *order = gw_env(timeline->env, "CUDA_DEVICE_ORDER");
-    gw_pids numbers = {0};
-    gw_pids_add(&numbers, getpid());
+    bool ask_cuda = !order || strcmp(order, "PCI_BUS_ID") != 0;
+    gw_pids numbers = {0}, strangers = {0};
+    gw_pids_add(&numbers, options->roots ? 0 : getpid());
     gw_pids_add(&numbers, options->interval_ms);
-    gw_pids_add(&numbers, !order || strcmp(order, "PCI_BUS_ID") != 0);
-    gw_proc_add_children(getpid(), &numbers);
+    gw_pids_add(&numbers, (ask_cuda ? GW_ASK_CUDA : 0) | (options->stacks ? GW_STACKS : 0) |
+                              (options->whole_job ? GW_WHOLE_JOB : 0));
+    for (size_t i = 0; options->roots && i < options->roots->count; i++)
+        gw_pids_add(&numbers, options->roots->items[i]);
+    if (options->roots)
+        gw_pids_add(&strangers, getpid());
+    gw_proc_add_children(getpid(), &strangers);
+    for (size_t i = 0; i < strangers.count; i++)
+        gw_pids_add(&numbers, -strangers.items[i]);
+    gw_pids_free(&strangers);
     start_sampler(watch, options->helper_program, numbers);
     watch->start_s = gw_now_s();
     if (options->trace) {
@@ -213,9 +227,9 @@ static void finish_recorder(gw_watch *watch)
     await_recorder(watch, deadline_s);
 }
 
-void gw_watch_finish(gw_watch *watch, gw_ending ending)
+static void finish(gw_watch *watch, json_t *last_note)
 {
-    add_note(watch, gw_note_end(gw_now_s() - watch->start_s, ending));
+    add_note(watch, last_note);
     finish_sampler(watch);
     if (watch->tracing) {
         gw_bytes notes = {0};
@@ -228,15 +242,27 @@ void gw_watch_finish(gw_watch *watch, gw_ending ending)
     gw_bytes_free(&watch->unrecorded);
 }
 
+void gw_watch_finish(gw_watch *watch, gw_ending ending)
+{
+    finish(watch, gw_note_end(gw_now_s() - watch->start_s, ending));
+}
+
+void gw_watch_detach(gw_watch *watch, bool unfinished)
+{
+    finish(watch, gw_note_detached(gw_now_s() - watch->start_s, unfinished));
+}
+
 void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda)
 {
     gw_watch watch = {
         .timeline = timeline, .sampler.fd = -1, .recorder.fd = -1, .start_s = gw_now_s()};
     gw_pids numbers = {0};
-    gw_pids_add(&numbers, timeline->subject_pid);
+    gw_pids_add(&numbers, 0);
     gw_pids_add(&numbers, GW_ONCE);
-    gw_pids_add(&numbers, ask_cuda);
-    gw_pids_add(&numbers, getpid());
+    gw_pids_add(&numbers, ask_cuda ? GW_ASK_CUDA : 0);
+    gw_pids_add(&numbers, -getpid());
+    if (timeline->subject_pid)
+        gw_pids_add(&numbers, timeline->subject_pid);
     start_sampler(&watch, helper_program, numbers);
     pump_to_end(&watch, watch.start_s + GW_ONCE_DRIVER_WAIT_S + GW_BLOCKED_AFTER_S +
                             GW_ONCE_CUDA_WAIT_S + SAMPLER_END_WAIT_S);

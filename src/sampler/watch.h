@@ -5,6 +5,7 @@
 #define GW_WATCH_H
 
 #include "base/spawn.h"
+#include "proc/proc.h"
 #include "sampler/tracing.h"
 #include "store/stream.h"
 
@@ -14,7 +15,10 @@ typedef struct {
     const char *recording_path; /* already claimed; or NULL */
     const char *expected;       /* names of GPUs, with commas between; or NULL */
     int interval_ms;            /* 0 for the default */
-    bool trace;
+    bool trace, stacks;
+    /* To watch processes that run already, with their descendants, in place of future children. */
+    const gw_pids *roots;
+    bool whole_job; /* and those that their scheduler's job starts later */
 } gw_watch_options;
 
 typedef struct {
@@ -42,6 +46,9 @@ void gw_watch_reaped(gw_watch *watch, pid_t pid, int status);
 
 /* Takes a last sample, completes the recording and frees the watch. */
 void gw_watch_finish(gw_watch *watch, gw_ending ending);
+
+/* The same for a watch with `roots`. */
+void gw_watch_detach(gw_watch *watch, bool unfinished);
 
 /* One look at the GPUs, and at the timeline's `subject_pid` and its descendants. */
 void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda);

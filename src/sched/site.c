@@ -114,6 +114,16 @@ json_t *gw_site_read(int pid, const json_t *env)
     return site;
 }
 
+gw_phrase gw_job_of(int pid)
+{
+    json_t *env = gw_proc_env(pid), *site = gw_site_read(pid, env);
+    gw_phrase job;
+    GW_COPY(job.text, gw_env(site, "job"));
+    json_decref(site);
+    json_decref(env);
+    return job;
+}
+
 /* Version 1 has a line for the device controller; in version 2 the one group decides. */
 static void device_cgroup(int pid, char *path, size_t size)
 {

@@ -14,6 +14,9 @@
 /* The site of a process whose GPU variables are `env`, which may be NULL. A new reference. */
 json_t *gw_site_read(int pid, const json_t *env);
 
+/* The scheduler's id for the job that a process is in, or "". */
+gw_phrase gw_job_of(int pid);
+
 /* The pure part: from the variables and the text of /proc/PID/cgroup. */
 json_t *gw_site_from(const json_t *env, const char *cgroups);
 

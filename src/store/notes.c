@@ -196,6 +196,81 @@ static bool apply_wait(const json_t *note, gw_timeline *timeline)
     return true;
 }
 
+json_t *gw_note_storage(const gw_storage *file, bool written)
+{
+    return json_pack("{ss so so sb}", "type", "storage", "path", gw_json_text(file->path),
+                     "file_system", gw_json_text(file->file_system), "written", written);
+}
+
+static bool apply_storage(const json_t *note, gw_timeline *timeline)
+{
+    gw_storage file = {0};
+    GW_COPY(file.path, text_of(note, "path"));
+    GW_COPY(file.file_system, text_of(note, "file_system"));
+    gw_host *host = &timeline->host_side;
+    gw_host_add_storage(
+        json_is_true(json_object_get(note, "written")) ? &host->written : &host->read, &file);
+    return true;
+}
+
+json_t *gw_note_stack(const gw_place *place, double at_s, double util_pct)
+{
+    return json_pack("{ss sf so si so si}", "type", "stack", "at_s", to_ms(at_s), "file",
+                     gw_json_text(place->file), "line", place->line, "function",
+                     gw_json_text(place->function), "util_pct", (int)util_pct);
+}
+
+static bool apply_stack(const json_t *note, gw_timeline *timeline)
+{
+    double busy = fmin(fmax(integer_of(note, "util_pct") / 100.0, 0), 1),
+           at_s = seconds_of(note, "at_s");
+    gw_place place = {.line = integer_of(note, "line"), .idle = 1 - busy, .busy = busy};
+    GW_COPY(place.file, text_of(note, "file"));
+    GW_COPY(place.function, text_of(note, "function"));
+    if (gw_timeline_admits(timeline, &at_s))
+        gw_stacks_add(&timeline->stacks, &place);
+    return true;
+}
+
+json_t *gw_note_stacks_problem(const char *problem)
+{
+    return json_pack("{ss so}", "type", "stacks", "problem", gw_json_text(problem));
+}
+
+static bool apply_stacks_problem(const json_t *note, gw_timeline *timeline)
+{
+    GW_COPY(timeline->stacks.problem, text_of(note, "problem"));
+    return true;
+}
+
+json_t *gw_note_attached(void)
+{
+    return json_pack("{ss}", "type", "attached");
+}
+
+static bool apply_attached(const json_t *note, gw_timeline *timeline)
+{
+    (void)note;
+    timeline->attached = timeline->unfinished = true;
+    return true;
+}
+
+json_t *gw_note_detached(double at_s, bool unfinished)
+{
+    return json_pack("{ss sf sb}", "type", "detached", "at_s", to_ms(at_s), "unfinished",
+                     unfinished);
+}
+
+static bool apply_detached(const json_t *note, gw_timeline *timeline)
+{
+    double at_s = seconds_of(note, "at_s");
+    timeline->unfinished = json_is_true(json_object_get(note, "unfinished"));
+
+    if (gw_timeline_admits(timeline, &at_s))
+        timeline->duration_s = GW_MAX(timeline->duration_s, at_s);
+    return true;
+}
+
 json_t *gw_note_sampler_problem(const char *problem, bool crashed)
 {
     return json_pack("{ss so sb}", "type", "sampler", "problem", gw_json_text(problem), "crashed",
@@ -238,6 +313,11 @@ bool gw_note_apply(const json_t *note, gw_timeline *timeline)
         {"placement", apply_placement},
         {"cuda-order", apply_cuda_order},
         {"trace", gw_note_apply_trace},
+        {"storage", apply_storage},
+        {"stack", apply_stack},
+        {"stacks", apply_stacks_problem},
+        {"attached", apply_attached},
+        {"detached", apply_detached},
     };
     for (size_t i = 0; i < GW_COUNT(types); i++)
         if (strcmp(types[i].type, text_of(note, "type")) == 0)

@@ -11,8 +11,14 @@ json_t *gw_note_driver(const gw_driver *driver);
 json_t *gw_note_gpu(size_t position, const gw_gpu_names *names);
 json_t *gw_note_process(const gw_process *process);
 json_t *gw_note_wait(const gw_wait *wait);
+json_t *gw_note_storage(const gw_storage *file, bool written);
+json_t *gw_note_stack(const gw_place *place, double at_s, double util_pct);
+json_t *gw_note_stacks_problem(const char *problem);
+json_t *gw_note_attached(void);
 json_t *gw_note_sampler_problem(const char *problem, bool crashed);
 json_t *gw_note_end(double at_s, gw_ending ending);
+/* The end of a watch that was attached, and so cannot know how the job ended. */
+json_t *gw_note_detached(double at_s, bool unfinished);
 
 /* The type "trace", which store/trace_notes.c makes and reads. */
 bool gw_note_apply_trace(const json_t *note, gw_timeline *timeline);

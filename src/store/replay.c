@@ -94,7 +94,7 @@ static bool read_database(sqlite3 *db, const char *path, gw_timeline *timeline, 
                                                      : "it is too damaged to read");
     if (state.bad_blocks || !complete)
         gw_timeline_remark(timeline, "The recording is damaged; this is from the part that reads.");
-    else if (!timeline->ending.known)
+    else if (!timeline->ending.known && !timeline->attached)
         gw_timeline_remark(timeline, "The recording has no end: the job still runs, or gpuwhy was "
                                      "killed with it.");
     return true;

@@ -1,6 +1,7 @@
 #include "store/stream.h"
 
 #include "store/notes.h"
+#include "store/tick.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,7 +20,6 @@ static const int64_t MAX_AT_MS = INT64_C(3200000000000);
 struct gw_stream_row {
     uint64_t key;
     int64_t codes[GW_METRIC_COUNT];
-    gw_readings readings; /* the reader's: the codes, decoded */
 };
 
 typedef struct {
@@ -89,12 +89,15 @@ static void restart(gw_stream *stream)
 {
     if (stream->rows)
         memset(stream->rows, 0, stream->row_capacity * sizeof *stream->rows);
+    if (stream->decoded)
+        memset(stream->decoded, 0, stream->decoded_capacity * sizeof *stream->decoded);
     stream->at_ms = 0;
 }
 
 void gw_stream_free(gw_stream *stream)
 {
     free(stream->rows);
+    free(stream->decoded);
     free(stream->holders);
     gw_bytes_free(&stream->body);
     *stream = (gw_stream){0};
@@ -134,11 +137,13 @@ static void put_row(gw_bytes *out, struct gw_stream_row *before, const gw_row *r
     memcpy(before->codes, codes, sizeof codes);
 }
 
-static void get_row(cursor *in, struct gw_stream_row *row)
+static void get_row(cursor *in, struct gw_stream_row *row, gw_row *decoded)
 {
     uint64_t changed = get_number(in);
     if (changed & 1)
         row->key = get_number(in);
+    decoded->kind = (gw_row_kind)(row->key & ((1U << ROW_KIND_BITS) - 1));
+    decoded->subject = (int)(row->key >> ROW_KIND_BITS & INT32_MAX);
     for (changed >>= 1; changed; changed &= changed - 1) {
         gw_metric metric = (gw_metric)__builtin_ctzll(changed);
         if (metric >= GW_METRIC_COUNT) {
@@ -146,8 +151,17 @@ static void get_row(cursor *in, struct gw_stream_row *row)
             continue;
         }
         row->codes[metric] = get_changed(in, row->codes[metric]);
-        decode(row->codes[metric], &row->readings, metric);
+        decode(row->codes[metric], &decoded->readings, metric);
     }
+}
+
+gw_readings *gw_rows_add(gw_rows *rows, gw_row_kind kind, int subject)
+{
+    gw_row *row = gw_reserve(&rows->items, &rows->capacity, rows->count + 1, sizeof *row)
+                      ? &rows->items[rows->count++]
+                      : &rows->spare;
+    *row = (gw_row){.kind = kind, .subject = subject};
+    return &row->readings;
 }
 
 void gw_stream_write_tick(gw_stream *stream, gw_bytes *out, double at_s, bool after_end,
@@ -186,53 +200,6 @@ void gw_stream_write_note(gw_bytes *out, json_t *note)
     json_decref(note);
 }
 
-static gw_row_kind kind_of(const struct gw_stream_row *row)
-{
-    return (gw_row_kind)(row->key & ((1U << ROW_KIND_BITS) - 1));
-}
-
-static int subject_of(const struct gw_stream_row *row)
-{
-    return (int)(row->key >> ROW_KIND_BITS & INT32_MAX);
-}
-
-static void apply_job_row(gw_timeline *timeline, const gw_sample *moment, const gw_readings *job)
-{
-    if (moment->after_end) {
-        if (gw_has(job, GW_PROCESS_COUNT))
-            timeline->left_running = (int)job->value[GW_PROCESS_COUNT];
-        return;
-    }
-    if (!timeline->ending.known)
-        timeline->duration_s = GW_MAX(timeline->duration_s, moment->at_s);
-    if (gw_has(job, GW_CPU_S) && job->value[GW_CPU_S] >= timeline->job_cpu_s) {
-        timeline->job_cpu_s = job->value[GW_CPU_S];
-        timeline->job_cpu_at_s = moment->at_s;
-    }
-}
-
-static bool apply_rows(gw_stream *stream, size_t count, gw_sample sample, gw_timeline *timeline)
-{
-    const struct gw_stream_row *rows = stream->rows;
-    for (size_t i = 0; i < count; i++) {
-        if (kind_of(&rows[i]) == GW_ROW_JOB)
-            apply_job_row(timeline, &sample, &rows[i].readings);
-        if (kind_of(&rows[i]) != GW_ROW_GPU)
-            continue;
-        sample.gpu = (size_t)subject_of(&rows[i]);
-        sample.readings = &rows[i].readings;
-        sample.holders = stream->holders;
-        sample.holder_count = 0;
-        for (; i + 1 < count && kind_of(&rows[i + 1]) == GW_ROW_HOLDER; i++)
-            stream->holders[sample.holder_count++] =
-                (gw_holder){subject_of(&rows[i + 1]), rows[i + 1].readings};
-        if (!gw_timeline_gpu(timeline, sample.gpu))
-            return false;
-        gw_timeline_add_sample(timeline, &sample);
-    }
-    return true;
-}
-
 static bool read_tick(gw_stream *stream, const gw_record *record, gw_timeline *timeline)
 {
     cursor in = {record->body, record->body + record->body_size, false};
@@ -241,12 +208,13 @@ static bool read_tick(gw_stream *stream, const gw_record *record, gw_timeline *t
     uint64_t count = get_number(&in);
     if (count > MAX_ROWS || stream->at_ms < 0 || stream->at_ms > MAX_AT_MS ||
         !gw_reserve(&stream->rows, &stream->row_capacity, count, sizeof *stream->rows) ||
+        !gw_reserve(&stream->decoded, &stream->decoded_capacity, count, sizeof *stream->decoded) ||
         !gw_reserve(&stream->holders, &stream->holder_capacity, count, sizeof *stream->holders))
         return false;
     for (size_t i = 0; i < count; i++)
-        get_row(&in, &stream->rows[i]);
+        get_row(&in, &stream->rows[i], &stream->decoded[i]);
     gw_sample moment = {.at_s = (double)stream->at_ms / 1000, .after_end = flags & TICK_AFTER_END};
-    return !in.failed && apply_rows(stream, count, moment, timeline);
+    return !in.failed && gw_apply_tick(stream->decoded, count, moment, stream->holders, timeline);
 }
 
 bool gw_stream_read(gw_stream *stream, const gw_record *record, gw_timeline *timeline)

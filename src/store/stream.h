@@ -32,6 +32,8 @@ typedef enum {
     GW_ROW_GPU,    /* subject: the GPU's position */
     GW_ROW_HOLDER, /* subject: a PID on the GPU of the last GPU row */
     GW_ROW_JOB,
+    GW_ROW_PROCESS, /* subject: a PID of the job, with its totals */
+    GW_ROW_FINER,   /* subject: a GPU's position; its rows divide its utilisation in equal parts */
 } gw_row_kind;
 
 typedef struct {
@@ -40,13 +42,24 @@ typedef struct {
     gw_readings readings;
 } gw_row;
 
+typedef struct {
+    gw_row *items;
+    size_t count, capacity;
+    gw_row spare; /* takes what there is no memory for */
+} gw_rows;
+
+/* The new row's empty readings, valid until the next is added. */
+gw_readings *gw_rows_add(gw_rows *rows, gw_row_kind kind, int subject);
+
 /* What the writer and the reader both remember of the last tick. All zeros at the start. */
 typedef struct {
     struct gw_stream_row *rows;
     size_t row_capacity;
     int64_t at_ms;
-    gw_bytes body;      /* the writer's scratch space */
-    gw_holder *holders; /* the reader's */
+    gw_bytes body;   /* the writer's scratch space */
+    gw_row *decoded; /* the reader's */
+    size_t decoded_capacity;
+    gw_holder *holders;
     size_t holder_capacity;
 } gw_stream;
 

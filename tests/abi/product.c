@@ -77,11 +77,64 @@ SAME_FIELD(decoder, decUtil);
 #undef OURS
 #undef THEIRS
 
+SAME_VALUE(GW_NVML_XID_EVENTS, nvmlEventTypeXidCriticalError);
+
+#define OURS gw_nvml_sample
+#define THEIRS nvmlSample_t
+SAME_STRUCT(gw_nvml_sample, nvmlSample_t);
+SAME_FIELD(timestamp_us, timeStamp);
+SAME_FIELD(value.number, sampleValue.uiVal);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_gpm_support
+#define THEIRS nvmlGpmSupport_t
+SAME_STRUCT(gw_nvml_gpm_support, nvmlGpmSupport_t);
+SAME_FIELD(version, version);
+SAME_FIELD(supported, isSupportedDevice);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_gpm_metric
+#define THEIRS nvmlGpmMetric_t
+SAME_STRUCT(gw_nvml_gpm_metric, nvmlGpmMetric_t);
+SAME_FIELD(id, metricId);
+SAME_PLACE(status, nvmlReturn);
+SAME_FIELD(value, value);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_gpm_request
+#define THEIRS nvmlGpmMetricsGet_t
+_Static_assert(sizeof(gw_nvml_gpm_request) >= sizeof(nvmlGpmMetricsGet_t),
+               "the request has too little room");
+SAME_FIELD(version, version);
+SAME_FIELD(count, numMetrics);
+SAME_PLACE(before, sample1);
+SAME_PLACE(after, sample2);
+SAME_PLACE(metrics[1], metrics[1]);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_event
+#define THEIRS nvmlEventData_t
+SAME_STRUCT(gw_nvml_event, nvmlEventData_t);
+SAME_FIELD(type, eventType);
+SAME_FIELD(data, eventData);
+#undef OURS
+#undef THEIRS
+
 _Static_assert(__builtin_types_compatible_p(gw_nvml_list_fn,
                                             int (*)(gw_nvml_device, unsigned *, void *)),
                "gw_nvml_list_fn does not fit the lists below");
 
 #define gw_nvml_device nvmlDevice_t
+#define gw_nvml_sample nvmlSample_t
+#define gw_nvml_gpm_support nvmlGpmSupport_t
+#define gw_nvml_gpm_sample nvmlGpmSample_t
+#define gw_nvml_gpm_request nvmlGpmMetricsGet_t
+#define gw_nvml_event_set nvmlEventSet_t
+#define gw_nvml_event nvmlEventData_t
 #define gw_nvml_pci nvmlPciInfo_t
 #define gw_nvml_utilization nvmlUtilization_t
 #define gw_nvml_memory_v1 nvmlMemory_t

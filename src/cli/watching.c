@@ -1,0 +1,100 @@
+#include "cli/watching.h"
+
+#include "identity/lookup.h"
+#include "store/recording.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const long SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 3600000;
+
+static bool check_expected(const char *list)
+{
+    gw_error error = {"the list of names is too long"};
+    char names[sizeof((gw_timeline *)0)->expected], *rest = names;
+    bool valid = strlen(list) < sizeof names;
+    GW_COPY(names, list);
+    for (const char *name; valid && (name = strsep(&rest, ","));)
+        valid = gw_check_name(name, &error);
+    if (!valid)
+        gw_complain("--expect: %s.", error.text);
+    return valid;
+}
+
+int gw_watching_option(gw_watching *watching, const gw_command *command, int option, char **argv)
+{
+    bool valid = true;
+    if (option == 'h') {
+        gw_print_help(command);
+        return GW_EXIT_DONE;
+    }
+    if (option == '?' || option == ':')
+        return gw_bad_option(command, option, argv);
+    if (option == 'o')
+        watching->watch.recording_path = optarg;
+    else if (option == 'f')
+        watching->force = true;
+    else if (option == GW_OPTION_STACKS)
+        watching->watch.stacks = true;
+    else if (option == GW_OPTION_EXPECT)
+        valid = check_expected(watching->watch.expected = optarg);
+    else if (option == GW_OPTION_EVERY)
+        valid = gw_parse_duration("--every", optarg, &watching->every_s);
+    else if (option == GW_OPTION_INTERVAL)
+        valid = gw_parse_integer("--interval", optarg, SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS,
+                                 &watching->watch.interval_ms);
+    else
+        valid = gw_output_option(&watching->output, option, optarg);
+    return valid ? GW_GO_ON : GW_EXIT_USAGE;
+}
+
+/* A clash of names is bad usage, found before anything has run. Any other failure is ours, and
+ * must not cost a job its turn. */
+int gw_watching_claim(gw_watching *watching, bool must_go_on)
+{
+    const char *path = watching->watch.recording_path;
+    gw_error error;
+    if (!path)
+        return GW_GO_ON;
+    if (!gw_output_spares(&watching->output, path))
+        return GW_EXIT_USAGE;
+    if (gw_recording_claim(path, watching->force, &error))
+        return gw_output_spares(&watching->output, path) ? GW_GO_ON : GW_EXIT_USAGE;
+    if (errno == EEXIST || !must_go_on)
+        return gw_complain("%s.", error.text);
+    gw_complain("%s. The job runs without a recording.", error.text);
+    watching->watch.recording_path = NULL;
+    return GW_GO_ON;
+}
+
+static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
+{
+    /* A reader that has stalled must not keep us from passing signals on to the job. */
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) <= 0)
+        return;
+    bool unfinished = timeline->unfinished;
+    timeline->unfinished = true;
+    gw_diagnosis *diagnosis = gw_diagnose(timeline);
+    if (diagnosis) {
+        char verdict[sizeof diagnosis->verdict];
+        GW_COPY(verdict, diagnosis->verdict);
+        snprintf(diagnosis->verdict, sizeof verdict, "so far, %s", verdict);
+        gw_output_report(&(gw_output){.json = watching->output.json}, diagnosis, stderr);
+    }
+    timeline->unfinished = unfinished;
+    free(diagnosis);
+}
+
+int gw_watching_report_so_far(gw_watching *watching, const gw_watch *watch)
+{
+    if (watching->every_s <= 0)
+        return -1;
+    if (gw_now_s() - watch->start_s >= watching->reported_s + watching->every_s) {
+        watching->reported_s = gw_now_s() - watch->start_s;
+        report_so_far(watching, watch->timeline);
+    }
+    return gw_timeout_ms(watch->start_s + watching->reported_s + watching->every_s);
+}

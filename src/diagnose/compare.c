@@ -1,0 +1,112 @@
+#include "diagnose/compare.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Two runs of the same steps agree in their working time to within this. */
+static const double SAME_WORK = 0.15;
+/* Shares of the time that the prediction said could be saved. */
+static const double CAME = 0.75, PARTLY = 0.2;
+static const double NOTABLE_SPEEDUP = 1.05;
+
+static gw_change *change_for(gw_comparison *comparison, const char *cause)
+{
+    for (size_t i = 0; i < comparison->change_count; i++)
+        if (strcmp(comparison->changes[i].cause, cause) == 0)
+            return &comparison->changes[i];
+    gw_change *change = &comparison->changes[comparison->change_count++];
+    change->cause = cause;
+    return change;
+}
+
+static void list_changes(gw_comparison *comparison)
+{
+    change_for(comparison, "working");
+    for (int side = 0; side < 2; side++) {
+        const gw_diagnosis *run = comparison->runs[side];
+        for (size_t i = 0; i < run->finding_count; i++)
+            change_for(comparison, run->findings[i].id)->findings[side] = &run->findings[i];
+    }
+    for (int side = 0; side < 2; side++) {
+        const gw_diagnosis *run = comparison->runs[side];
+        for (size_t i = 0; i < run->account_count; i++) {
+            gw_change *change = change_for(comparison, run->account[i].cause);
+            change->gpu_s[side] = run->account[i].gpu_s;
+            change->share[side] = run->account[i].gpu_s / run->allotted_gpu_s;
+        }
+    }
+}
+
+static bool is_whole_job(const gw_timeline *timeline)
+{
+    return timeline->ending.known && !timeline->ending.status && !timeline->ending.signal;
+}
+
+static void measure(gw_comparison *comparison)
+{
+    const gw_timeline *before = comparison->runs[0]->timeline,
+                      *after = comparison->runs[1]->timeline;
+    const gw_change *working = comparison->changes;
+    const gw_finding *target = comparison->target;
+    /* A fix that makes the kernels themselves faster shortens the working time too. */
+    bool faster_kernels =
+        target && (target->lost_gpu_s == 0 || gw_starts_with(target->id, "small-"));
+    bool same_work = fabs(working->gpu_s[1] - working->gpu_s[0]) <= SAME_WORK * working->gpu_s[0];
+    bool same_length = fabs(after->duration_s - before->duration_s) <= 0.1 * before->duration_s;
+    comparison->by_duration = is_whole_job(before) && is_whole_job(after) &&
+                              after->duration_s > 0 && working->gpu_s[0] > 0 &&
+                              (same_work || (faster_kernels && !same_length));
+    if (comparison->by_duration)
+        comparison->speedup = before->duration_s / after->duration_s;
+    else if (working->share[0] > 0 && working->share[1] > 0 && !(target && target->lost_gpu_s == 0))
+        comparison->speedup = working->share[1] / working->share[0];
+}
+
+static void word_verdict(gw_comparison *comparison)
+{
+    static const char *const outcomes[] = {[GW_GAIN_CAME] = "came",
+                                           [GW_GAIN_PARTLY] = "came in part",
+                                           [GW_GAIN_MISSING] = "did not come"};
+    const gw_change *working = comparison->changes;
+    double speedup = comparison->speedup;
+    if (speedup <= 0)
+        GW_COPY(comparison->verdict, "these runs do not show how the speed changed.");
+    else if (!comparison->by_duration)
+        GW_APPENDF(comparison->verdict,
+                   "the working share went from %.0f%% to %.0f%%, which is %.1fx the pace.",
+                   100 * working->share[0], 100 * working->share[1], speedup);
+    else if (fmax(speedup, 1 / speedup) < NOTABLE_SPEEDUP)
+        GW_COPY(comparison->verdict, "the job took as long as before.");
+    else
+        GW_APPENDF(comparison->verdict, "the job ran %.1fx %s.", fmax(speedup, 1 / speedup),
+                   speedup > 1 ? "faster" : "slower");
+    if (comparison->gain)
+        GW_APPENDF(comparison->verdict, " The gain predicted for %s, at best %.1fx, %s.",
+                   comparison->target->id, comparison->target->speedup_max,
+                   outcomes[comparison->gain]);
+}
+
+void gw_compare(const gw_diagnosis *before, const gw_diagnosis *after, gw_comparison *comparison)
+{
+    *comparison = (gw_comparison){.runs = {before, after}};
+    list_changes(comparison);
+    /* The one that was worked on is the first that shrank; if none did, the first. */
+    for (size_t i = 0; i < comparison->change_count; i++) {
+        const gw_change *change = &comparison->changes[i];
+        if (!change->findings[0] || change->findings[0]->speedup_max < NOTABLE_SPEEDUP)
+            continue;
+        bool shrank = !change->findings[1] || change->share[1] < 0.8 * change->share[0];
+        if (!comparison->target || shrank)
+            comparison->target = change->findings[0];
+        if (shrank)
+            break;
+    }
+    measure(comparison);
+    if (comparison->target && comparison->speedup > 0) {
+        double saved = (1 - 1 / comparison->speedup) / (1 - 1 / comparison->target->speedup_max);
+        comparison->gain = saved >= CAME     ? GW_GAIN_CAME
+                           : saved >= PARTLY ? GW_GAIN_PARTLY
+                                             : GW_GAIN_MISSING;
+    }
+    word_verdict(comparison);
+}
