@@ -10,4 +10,4 @@ if __name__ == "__main__":
     import jax
 
     jax.numpy.ones(8).block_until_ready()
-    time.sleep(20)
+    time.sleep(12)

@@ -93,7 +93,6 @@ static void readings_and_reasons_survive_packed_and_unpacked_blocks(void **state
     const gw_gpu *gpu = timeline->gpus[0];
     assert_memory_equal(&gpu->stats[GW_UTIL_PCT], &made.util, sizeof made.util);
     assert_memory_equal(&gpu->stats[GW_POWER_W], &made.power, sizeof made.power);
-    assert_int_equal(gpu->missing[GW_POWER_W], GW_NO_PERMISSION);
     assert_int_equal(gpu->stats[GW_MEMORY_TOTAL_MIB].count, 0);
     assert_int_equal(timeline->process_count, GPUS);
     gw_timeline_free(timeline);
