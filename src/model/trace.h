@@ -26,7 +26,8 @@ typedef struct {
     gw_trace_sums sums;
     gw_kernels kernels; /* by readable name */
     gw_kernel_totals classes[GW_KERNEL_CLASS_COUNT];
-    uint64_t loader_idle_ns; /* in which nothing ran while the host was in a DataLoader */
+    uint64_t loader_idle_ns;       /* in which nothing ran while the host was in a DataLoader */
+    uint64_t first_loader_idle_ns; /* of that, in its first call */
     gw_traced_process *processes;
     size_t process_count, process_capacity;
 } gw_gpu_trace;
@@ -43,9 +44,10 @@ typedef struct {
     uint64_t started, ended;  /* processes; one that did not end well kept its last second */
     uint64_t dropped_records; /* by CUPTI */
 
-    /* From PyTorch's profiler. */
+    /* From a file. */
+    gw_ordinal ordinals[GW_MAX_TRACED_GPUS]; /* by position */
     gw_tally steps, loader;
-    bool loader_has_workers, loader_in_process;
+    bool loader_has_workers;
 } gw_traces;
 
 /* Both find or add an entry, and return NULL if there is no room. Adding invalidates pointers. */

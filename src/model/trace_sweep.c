@@ -80,6 +80,7 @@ static void explain_gap(gw_sweep *sweep, const gw_trace_event *next, uint64_t ns
     const gw_trace_event *last = &sweep->last;
     bool waited = sweep->waited_at_ns >= GW_MAX(last->end_ns - CLOCK_SLACK_NS, last->start_ns);
     tally(&sums->gaps[length_class(ns)], ns);
+    ns -= GW_MIN(sweep->excused_ns, ns);
     if (layer_of(last) == GW_DATA_MOVED || layer_of(next) == GW_DATA_MOVED) {
         /* The driver stages pageable memory while the GPU stands idle. */
         if (ns <= REFILL_NS)
@@ -133,6 +134,10 @@ static void cover(gw_sweep *sweep, const gw_trace_event *event)
     int64_t idle_ns = event->start_ns - sweep->until_ns[GW_ANYTHING_RAN];
     if (sweep->last.end_ns && idle_ns > 0)
         explain_gap(sweep, event, (uint64_t)idle_ns);
+    sweep->excused_ns = 0;
+    if (!sweep->until_ns[GW_KERNELS_RAN] && layer_of(event) == GW_DATA_MOVED)
+        sweep->sums.opening_copy_ns += (uint64_t)GW_MAX(
+            event->end_ns - GW_MAX(event->start_ns, sweep->until_ns[GW_DATA_MOVED]), 0);
     if (!sweep->last.end_ns || idle_ns > CLOCK_SLACK_NS)
         sweep->spell_from_ns = event->start_ns;
     if (event->end_ns >= sweep->until_ns[GW_ANYTHING_RAN])

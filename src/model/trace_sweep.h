@@ -73,6 +73,7 @@ typedef struct {
     uint64_t read_backs; /* small copies to the host */
     /* The parts of the gaps that have a cause. */
     gw_tally sync_gaps, launch_gaps, copy_gaps;
+    uint64_t opening_copy_ns; /* the part of GW_DATA_MOVED that came before the first kernel */
     gw_copies copies[GW_DIRECTION_COUNT][GW_HOST_MEMORY_COUNT];
 } gw_trace_sums;
 
@@ -89,6 +90,7 @@ typedef struct {
     int64_t waited_at_ns;  /* when the host last came back from waiting */
     uint64_t held_back_ns; /* how far ahead of the GPU it would be without that wait */
     int64_t spell_from_ns; /* the end of the last gap */
+    uint64_t excused_ns;   /* the part of the open gap whose cause the caller knows */
 } gw_sweep;
 
 /* An event that comes late is counted, but adds only the time past what is already covered.

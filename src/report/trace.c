@@ -283,6 +283,9 @@ void gw_report_trace_json(const gw_diagnosis *diagnosis, size_t position, json_t
     const gw_trace_sums *sums = traced                        ? &view.trace->sums
                                 : gw_trace_is_whole(timeline) ? &nothing
                                                               : NULL;
+    gw_ordinal ordinal = timeline->traces.ordinals[position];
+    if (ordinal.known)
+        json_object_set_new(entry, "cuda", json_integer(ordinal.value));
     json_object_set_new(entry, "kernels", sums ? count_json(sums->kernels) : json_null());
     json_object_set_new(entry, "kernel_busy_s",
                         sums ? seconds_json(sums->layer_ns[GW_KERNELS_RAN]) : json_null());
