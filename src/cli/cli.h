@@ -3,6 +3,7 @@
 #define GW_CLI_H
 
 #include "diagnose/compare.h"
+#include "report/page.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -23,6 +24,8 @@ typedef struct {
 
 extern const gw_command gw_which_command, gw_run_command, gw_attach_command, gw_explain_command,
     gw_compare_command;
+/* The first is plain `gpuwhy`, so its argv[0] is the program's name. */
+extern const gw_command gw_node_command, gw_top_command, gw_doctor_command, gw_smi_command;
 
 /* `explain --finding ID`. Returns the exit status. */
 int gw_print_finding(const char *id);
@@ -48,6 +51,10 @@ typedef struct {
     gw_severity fail_on;
     const gw_positions *only;        /* the GPUs to show; NULL for all */
     const gw_comparison *comparison; /* reported in place of the diagnosis; or NULL */
+    /* For a command with a report of its own: its text, and keys to add to the JSON. Or NULL. */
+    void (*write_text)(const gw_diagnosis *, gw_page *, const void *context);
+    void (*add_json)(const gw_diagnosis *, json_t *report, const void *context);
+    const void *context;
 } gw_output;
 
 enum {

@@ -1,31 +1,35 @@
 #include "cli/cli.h"
 
 #include "cli/signals.h"
+#include "clocks/keeper.h"
 #include "cuda/order.h"
+#include "doctor/examiner.h"
 #include "sampler/helpers.h"
 
 #include <string.h>
 #include <sys/prctl.h>
 
-static const gw_command *const COMMANDS[] = {&gw_which_command, &gw_run_command, &gw_attach_command,
-                                             &gw_explain_command, &gw_compare_command};
+static const gw_command *const COMMANDS[] = {
+    &gw_which_command,   &gw_run_command, &gw_attach_command, &gw_explain_command,
+    &gw_compare_command, &gw_top_command, &gw_doctor_command, &gw_smi_command};
 
 /* The command is also its own helper processes, so that one file is all there is to copy. */
 static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } HELPERS[] = {
-    {GW_SAMPLER_NAME, gw_sampler_main},
-    {GW_RECORDER_NAME, gw_recorder_main},
-    {GW_WITNESS_NAME, gw_witness_main},
-    {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
+    {GW_SAMPLER_NAME, gw_sampler_main},           {GW_RECORDER_NAME, gw_recorder_main},
+    {GW_WITNESS_NAME, gw_witness_main},           {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
+    {GW_CLOCK_KEEPER_NAME, gw_clock_keeper_main}, {GW_EXAMINER_NAME, gw_examiner_main},
 };
 
 static void print_overview(FILE *out)
 {
-    fputs("Usage: gpuwhy COMMAND [OPTION...]\n\n"
-          "Which GPU is my job on, is it really being used, and if not, why?\n\n",
-          out);
+    fprintf(out,
+            "Usage: gpuwhy %s\n       gpuwhy COMMAND [OPTION...]\n\n"
+            "Which GPU is my job on, is it really being used, and if not, "
+            "why?\n\n%s\n\n%s\nCommands:\n",
+            gw_node_command.usage, gw_node_command.purpose, gw_node_command.help);
     for (size_t i = 0; i < GW_COUNT(COMMANDS); i++)
         fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->purpose);
     fputs("\nExamples:\n"
@@ -52,13 +56,15 @@ int main(int argc, char **argv)
             return HELPERS[i].main(argc, argv);
         }
     }
-    if (argc < 2) {
-        print_overview(stderr);
+    if (argc < 1)
         return GW_EXIT_USAGE;
-    }
+    if (is(basename(argv[0]), "nvidia-smi"))
+        return gw_smi_command.main(argc, argv);
     /* One write per report keeps those of several tasks from interleaving. */
     static char buffer[1 << 16];
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
+    if (argc == 1)
+        return gw_node_command.main(argc, argv);
     for (size_t i = 0; i < GW_COUNT(COMMANDS); i++) {
         if (is(argv[1], COMMANDS[i]->name))
             return COMMANDS[i]->main(argc - 1, argv + 1);
@@ -71,8 +77,9 @@ int main(int argc, char **argv)
         puts("gpuwhy " GPUWHY_VERSION);
     else if (is(argv[1], "--help") || is(argv[1], "-h") || is(argv[1], "help"))
         print_overview(stdout);
+    else if (argv[1][0] == '-')
+        return gw_node_command.main(argc, argv);
     else
-        return gw_complain("unknown %s \"%s\". See `gpuwhy --help`.",
-                           argv[1][0] == '-' ? "option" : "command", argv[1]);
+        return gw_complain("unknown command \"%s\". See `gpuwhy --help`.", argv[1]);
     return GW_EXIT_DONE;
 }

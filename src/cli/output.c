@@ -46,6 +46,8 @@ static bool write_json(const gw_output *output, const gw_diagnosis *diagnosis, F
 {
     json_t *report = output->comparison ? gw_report_comparison_json(output->comparison)
                                         : gw_report_json(diagnosis, output->only);
+    if (output->add_json)
+        output->add_json(diagnosis, report, output->context);
     bool written = json_dumpf(report, stream,
                               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0 &&
                    fputc('\n', stream) != EOF;
@@ -78,6 +80,8 @@ int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FIL
     gw_page page = gw_page_for(stream, fileno(stream));
     if (output->json)
         write_json(output, diagnosis, stream);
+    else if (output->write_text)
+        output->write_text(diagnosis, &page, output->context);
     else if (output->comparison)
         gw_report_comparison(output->comparison, &page);
     else if (diagnosis->timeline->snapshot)

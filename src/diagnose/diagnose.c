@@ -97,8 +97,10 @@ static bool ranks_above(const gw_finding *a, const gw_finding *b)
     return a->lost_gpu_s > b->lost_gpu_s;
 }
 
-static void insert_ranked(gw_diagnosis *diagnosis, const gw_finding *finding)
+void gw_add_finding(gw_diagnosis *diagnosis, const gw_finding *finding)
 {
+    if (diagnosis->finding_count == GW_MAX_FINDINGS)
+        return;
     size_t at = diagnosis->finding_count++;
     for (; at > 0 && ranks_above(finding, &diagnosis->findings[at - 1]); at--)
         diagnosis->findings[at] = diagnosis->findings[at - 1];
@@ -131,7 +133,7 @@ static void apply_rules(gw_diagnosis *diagnosis)
                          ? no_run
                          : RULES[i].decide(diagnosis, &finding);
         if (finding.summary[0]) {
-            insert_ranked(diagnosis, &finding);
+            gw_add_finding(diagnosis, &finding);
         } else if (reason) {
             gw_unchecked *entry = &diagnosis->unchecked[diagnosis->unchecked_count++];
             entry->id = RULES[i].id;

@@ -87,6 +87,9 @@ typedef struct {
 /* The caller frees the result with free(), before the timeline. NULL without memory. */
 gw_diagnosis *gw_diagnose(const gw_timeline *timeline);
 
+/* Puts a copy in its rank. For commands that know more than a timeline holds. */
+void gw_add_finding(gw_diagnosis *diagnosis, const gw_finding *finding);
+
 /* Did a GPU work, and lose time to something that more evidence could name better? */
 bool gw_wants_cause(const gw_diagnosis *diagnosis);
 

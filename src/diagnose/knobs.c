@@ -79,7 +79,11 @@ static size_t scheduler_row(const gw_diagnosis *diagnosis)
 gw_phrase gw_scheduler_knob(const gw_diagnosis *diagnosis, gw_request request, int amount)
 {
     size_t row = scheduler_row(diagnosis);
-    if (row == GW_COUNT(SCHEDULERS))
+    /* A container without a limit has all that the machine has. */
+    gw_metric limit = request == GW_ASK_CORES ? GW_QUOTA_CORES : GW_HOST_MEMORY_LIMIT_MIB;
+    if (row == GW_COUNT(SCHEDULERS) ||
+        (strcmp(SCHEDULERS[row].scheduler, "container") == 0 &&
+         !gw_host_knows(&diagnosis->timeline->host_side.sums, limit)))
         return (gw_phrase){""};
     return gw_phrasef("%s%d%s", SCHEDULERS[row].requests[request].before, amount,
                       SCHEDULERS[row].requests[request].after);

@@ -122,11 +122,11 @@ static void state_loss(const gw_diagnosis *diagnosis, gw_finding *finding, const
     gw_phrase gpu = gw_gpu_label(timeline, (size_t)(hit->use - diagnosis->uses));
     const gw_idleness_entry *entry = hit->entry;
     if (entry->gap_count > 1 && entry->gap_idle_s > entry->work_idle_s)
-        gw_evidence(finding, "%s lost %.0f%% of its time so, in %zu gaps of about %s.", gpu.text,
+        gw_evidence(finding, "That cost %s %.0f%% of its time, in %zu gaps of about %s.", gpu.text,
                     100 * hit->share, entry->gap_count,
                     gw_seconds(entry->gap_length_s / (double)entry->gap_count).text);
     else
-        gw_evidence(finding, "%s lost %.0f%% of its time so.", gpu.text, 100 * hit->share);
+        gw_evidence(finding, "That cost %s %.0f%% of its time.", gpu.text, 100 * hit->share);
 }
 
 static void add_pressure(gw_finding *finding, const gw_host_sums *host, gw_metric metric,

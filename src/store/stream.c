@@ -213,6 +213,7 @@ static bool read_tick(gw_stream *stream, const gw_record *record, gw_timeline *t
         return false;
     for (size_t i = 0; i < count; i++)
         get_row(&in, &stream->rows[i], &stream->decoded[i]);
+    stream->decoded_count = count;
     gw_sample moment = {.at_s = (double)stream->at_ms / 1000, .after_end = flags & TICK_AFTER_END};
     return !in.failed && gw_apply_tick(stream->decoded, count, moment, stream->holders, timeline);
 }

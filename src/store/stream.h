@@ -57,8 +57,8 @@ typedef struct {
     size_t row_capacity;
     int64_t at_ms;
     gw_bytes body;   /* the writer's scratch space */
-    gw_row *decoded; /* the reader's */
-    size_t decoded_capacity;
+    gw_row *decoded; /* the reader's: the rows of the last tick */
+    size_t decoded_count, decoded_capacity;
     gw_holder *holders;
     size_t holder_capacity;
 } gw_stream;

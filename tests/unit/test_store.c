@@ -38,7 +38,7 @@ static made_up make_stream(int ticks)
             gw_set(&device->readings, GW_SM_CLOCK_MHZ, 1980 - 15 * round(random_between(0, 3)));
             gw_set(&device->readings, GW_POWER_W, round(random_between(5500, 6500)) / 10);
             if (tick % 97 == 0)
-                gw_unset(&device->readings, GW_POWER_W, GW_NO_PERMISSION);
+                gw_unset(&device->readings, gpu == 1 ? GW_UTIL_PCT : GW_POWER_W, GW_NO_PERMISSION);
             *process = (gw_row){.kind = GW_ROW_HOLDER, .subject = 4000000 + gpu};
             gw_set(&process->readings, GW_UTIL_PCT, round(random_between(85, 100)));
         }
@@ -93,6 +93,7 @@ static void readings_and_reasons_survive_packed_and_unpacked_blocks(void **state
     const gw_gpu *gpu = timeline->gpus[0];
     assert_memory_equal(&gpu->stats[GW_UTIL_PCT], &made.util, sizeof made.util);
     assert_memory_equal(&gpu->stats[GW_POWER_W], &made.power, sizeof made.power);
+    assert_int_equal(timeline->gpus[1]->no_util, GW_NO_PERMISSION);
     assert_int_equal(gpu->stats[GW_MEMORY_TOTAL_MIB].count, 0);
     assert_int_equal(timeline->process_count, GPUS);
     gw_timeline_free(timeline);
