@@ -1,47 +1,170 @@
 /* gpuwhy explain */
 #include "cli/cli.h"
 
+#include "cli/progress.h"
 #include "import/import.h"
+#include "report/csv.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-static int explain(const char *path, const gw_import_options *options, const gw_output *output)
+typedef struct {
+    const char *const *paths;
+    size_t count;
+    gw_import_options import;
+    gw_output output;
+    bool csv;
+    const char *csv_path; /* NULL for stdout */
+    char gpus[1024];
+} request;
+
+static bool csv_spares(const request *asked, const char *path)
 {
-    if (!gw_output_spares(output, strcmp(path, "-") == 0 ? "/dev/stdin" : path))
+    struct stat table, other;
+    if (!asked->csv_path || !path)
+        return true;
+    if (strcmp(asked->csv_path, path) != 0 &&
+        (stat(asked->csv_path, &table) != 0 || stat(path, &other) != 0 || !S_ISREG(table.st_mode) ||
+         table.st_dev != other.st_dev || table.st_ino != other.st_ino))
+        return true;
+    gw_complain("--csv=%s would replace %s. Choose another name.", asked->csv_path, path);
+    return false;
+}
+
+static bool read_files(request *asked, gw_timeline *timeline, gw_error *error)
+{
+    bool pasting = false;
+    for (size_t i = 0; i < asked->count; i++)
+        pasting |= strcmp(asked->paths[i], "-") == 0 && isatty(STDIN_FILENO);
+    gw_progress_line line = {0};
+    if (pasting)
+        gw_complain("paste the log, then press Enter and Ctrl-D.");
+    else
+        asked->import.progress = gw_progress_start(&line);
+    bool read = gw_import_all(asked->paths, asked->count, &asked->import, timeline, error);
+    gw_progress_stop(&line);
+    asked->import.progress = NULL;
+    return read;
+}
+
+static bool write_table(const request *asked, gw_csv *csv, const gw_timeline *timeline)
+{
+    FILE *out = asked->csv_path ? fopen(asked->csv_path, "we") : stdout;
+    bool written = out && gw_csv_write(csv, timeline, out);
+    if (out && out != stdout && fclose(out) != 0)
+        written = false;
+    if (!written)
+        gw_complain("cannot write %s: %s.", asked->csv_path ? asked->csv_path : "the table",
+                    strerror(errno));
+    return written;
+}
+
+static int report(const request *asked, gw_csv *csv, const gw_diagnosis *diagnosis)
+{
+    if (asked->csv && !write_table(asked, csv, diagnosis->timeline))
+        return GW_EXIT_USAGE;
+    if (!asked->csv || asked->csv_path)
+        return gw_output_report(&asked->output, diagnosis, stdout);
+    /* The table has taken the text's place, but report files and --fail-on still apply. */
+    FILE *nowhere = fopen("/dev/null", "we");
+    if (!nowhere)
+        return gw_complain("cannot open /dev/null: %s.", strerror(errno));
+    int status = gw_output_report(&asked->output, diagnosis, nowhere);
+    fclose(nowhere);
+    return status;
+}
+
+static int explain(request *asked)
+{
+    if (asked->csv && !asked->csv_path && asked->output.json)
+        return gw_complain("--csv and --json cannot both go to stdout. Write --csv=FILE or "
+                           "--json=FILE.");
+    for (size_t i = 0; i < asked->count; i++) {
+        const char *path = strcmp(asked->paths[i], "-") == 0 ? "/dev/stdin" : asked->paths[i];
+        if (!gw_output_spares(&asked->output, path) || !csv_spares(asked, path))
+            return GW_EXIT_USAGE;
+        if (asked->count > 1 && access(path, F_OK) != 0 && (asked->output.json || asked->csv))
+            return gw_complain("cannot read %s: %s. A file to write is given as --%s=FILE.", path,
+                               strerror(errno), asked->output.json ? "json" : "csv");
+    }
+    if (!csv_spares(asked, asked->output.json_path))
         return GW_EXIT_USAGE;
     gw_error error = {"out of memory"};
+    gw_csv csv = {0};
     gw_timeline *timeline = gw_timeline_new();
-    gw_diagnosis *diagnosis =
-        timeline && gw_import(path, options, timeline, &error) ? gw_diagnose(timeline) : NULL;
-    int status =
-        diagnosis ? gw_output_report(output, diagnosis, stdout) : gw_complain("%s.", error.text);
+    bool read = timeline && (!asked->csv || gw_csv_open(&csv, timeline, &error)) &&
+                read_files(asked, timeline, &error);
+    gw_diagnosis *diagnosis = read ? gw_diagnose(timeline) : NULL;
+    int status = diagnosis ? report(asked, &csv, diagnosis) : gw_complain("%s.", error.text);
+    gw_csv_close(&csv);
     free(diagnosis);
     gw_timeline_free(timeline);
     return status;
 }
 
+enum {
+    FIELDS = GW_OPTION_FIRST_FREE,
+    INTERVAL,
+    GPU_COUNT,
+    FROM,
+    TO,
+    GPU,
+    CSV,
+    FINDING
+};
+
+static bool take_option(request *asked, int option, const char *value)
+{
+    gw_import_options *import = &asked->import;
+    switch (option) {
+    case INTERVAL:
+        return gw_parse_integer("--interval", value, 1, 86400000, &import->interval_ms);
+    case GPU_COUNT:
+        return gw_parse_integer("--gpu-count", value, 1, GW_MAX_TURNS, &import->gpu_count);
+    case FIELDS:
+        import->fields = value;
+        return true;
+    case FROM:
+        import->from = value;
+        return true;
+    case TO:
+        import->to = value;
+        return true;
+    case GPU:
+        GW_APPENDF(asked->gpus, "%s%s", import->gpus ? "," : "", value);
+        import->gpus = asked->gpus;
+        return true;
+    case CSV:
+        asked->csv = true;
+        asked->csv_path = value && strcmp(value, "-") != 0 ? value : NULL;
+        if (value && !*value)
+            gw_complain("--csv= needs a file name; plain --csv prints the table.");
+        return !value || *value;
+    default:
+        return gw_output_option(&asked->output, option, value);
+    }
+}
+
 static int explain_main(int argc, char **argv)
 {
-    enum {
-        FIELDS = GW_OPTION_FIRST_FREE,
-        INTERVAL,
-        GPU_COUNT,
-        FINDING
-    };
     static const struct option options[] = {
         GW_OUTPUT_OPTIONS,
         {"fields", required_argument, NULL, FIELDS},
         {"interval", required_argument, NULL, INTERVAL},
         {"gpu-count", required_argument, NULL, GPU_COUNT},
+        {"from", required_argument, NULL, FROM},
+        {"to", required_argument, NULL, TO},
+        {"gpu", required_argument, NULL, GPU},
+        {"csv", optional_argument, NULL, CSV},
         {"finding", required_argument, NULL, FINDING},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    gw_output output = {0};
-    gw_import_options import = {0};
-    bool valid = true;
-    for (int option; valid && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+    request asked = {0};
+    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         if (option == 'h') {
             gw_print_help(&gw_explain_command);
             return GW_EXIT_DONE;
@@ -50,44 +173,47 @@ static int explain_main(int argc, char **argv)
             return gw_bad_option(&gw_explain_command, option, argv);
         if (option == FINDING)
             return gw_print_finding(optarg);
-        if (option == FIELDS)
-            import.fields = optarg;
-        else if (option == INTERVAL)
-            valid = gw_parse_integer("--interval", optarg, 1, 86400000, &import.interval_ms);
-        else if (option == GPU_COUNT)
-            valid = gw_parse_integer("--gpu-count", optarg, 1, GW_MAX_TURNS, &import.gpu_count);
-        else
-            valid = gw_output_option(&output, option, optarg);
+        if (!take_option(&asked, option, optarg))
+            return GW_EXIT_USAGE;
     }
-    if (!valid)
-        return GW_EXIT_USAGE;
     if (optind == argc)
-        return gw_complain("explain needs a recording or an nvidia-smi CSV log, or - for stdin.");
-    if (optind + 1 < argc)
-        return gw_complain("explain reads one file at a time, and was given %d.%s", argc - optind,
-                           output.json ? " A file for the JSON is written --json=FILE." : "");
-    return explain(argv[optind], &import, &output);
+        return gw_complain("explain needs a recording, a log or a trace, or - for stdin.");
+    asked.paths = (const char *const *)argv + optind;
+    asked.count = (size_t)(argc - optind);
+    return explain(&asked);
 }
 
 const gw_command gw_explain_command = {
     "explain",
-    "[OPTION...] FILE",
-    "Give the same report from a recording or an nvidia-smi CSV log. Needs no GPU.",
-    "FILE is from `gpuwhy run -o`, `nvidia-smi --query-gpu=... --format=csv` or\n"
-    "`nvidia-smi --query-compute-apps=... --format=csv`. A log may be gzipped, and\n"
-    "- reads it from stdin. Nsight Systems exports (.sqlite, .nsys-rep) and PyTorch\n"
-    "traces are read too.\n"
+    "[OPTION...] FILE...",
+    "Give the same report from a recording or another tool's log. Needs no GPU.",
+    "The format is found by itself. A FILE may be gzipped, - is stdin, and several\n"
+    "describe one job. It reads:\n"
+    "  recordings from `gpuwhy run -o`\n"
+    "  nvidia-smi: the table, --format=csv, dmon, pmon, -q and -q -x\n"
+    "  `dcgmi dmon` and `gpustat --json`\n"
+    "  a job's output, for any of these and for out-of-memory and driver errors\n"
+    "  Nsight Systems reports and exports (.nsys-rep, .sqlite), and PyTorch traces\n"
     "\n"
-    "  --fields LIST        the columns of a log without a header, as given to nvidia-smi\n"
+    "  --from TIME          leave out what came before: a length from the start (90s,\n"
+    "                       1h30m), a time of day (14:05) or a timestamp\n"
+    "  --to TIME            leave out what came from then on\n"
+    "  --gpu LIST           only these GPUs: nvidia-smi's numbers, UUIDs or bus ids\n"
+    "  --fields LIST        the columns of a CSV log without a header, as given to\n"
+    "                       nvidia-smi\n"
     "  --interval MS        the time between samples of a log without timestamps\n"
     "  --gpu-count N        how many GPUs take turns in a log that does not name them\n"
-    "  --finding ID         what a finding means and how it is decided; takes no FILE\n"
+    "  --csv[=FILE]         every sample as a table: on stdout in place of the text,\n"
+    "                       or to FILE\n"
     "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
     "  --fail-on SEVERITY   exit 1 on a finding of at least this severity:\n"
     "                       info, warning or error\n"
+    "  --finding ID         what a finding means and how it is decided; takes no FILE\n"
     "\n"
     "Examples:\n"
     "  gpuwhy explain job.gpuwhy\n"
+    "  nvidia-smi | gpuwhy explain -\n"
+    "  gpuwhy explain gpu.csv apps.csv slurm-4242.out --from 14:05 --gpu 0,1\n"
     "  gpuwhy explain gpu.csv.gz --json | jq -r '.findings[0].id'\n"
     "  gpuwhy explain gpu.log --fields timestamp,utilization.gpu,memory.used\n",
     explain_main,

@@ -240,6 +240,9 @@ void gw_allocation_of(const gw_timeline *timeline, gw_allocation *allocation)
     memset(allocation, 0, sizeof *allocation);
     allocation->scheduler = gw_env(timeline->site, "scheduler");
     allocation->job = gw_env(timeline->site, "job");
+    /* A scheduler's numbers fit only the whole node. */
+    if (timeline->narrowed)
+        return;
     name_from_ad(timeline, allocation);
     for (size_t i = 0; allocation->scheduler && i < GW_COUNT(readers); i++)
         if (strcmp(readers[i].scheduler, allocation->scheduler) == 0)

@@ -99,6 +99,8 @@ static bool is_too_small(const gw_timeline *timeline, const gw_cuda_view *view, 
 gw_ordinal gw_tensorflow_number(const gw_timeline *timeline, const gw_cuda_view *view,
                                 size_t position)
 {
+    if (gw_states_ordinals(timeline))
+        return timeline->stated[position].tensorflow;
     gw_ordinal own = view->ordinals[position], number = own;
     if (!own.known || is_too_small(timeline, view, position))
         return (gw_ordinal){0};

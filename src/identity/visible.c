@@ -216,8 +216,14 @@ static void keep_first_instance(const gw_timeline *timeline, gw_cuda_view *view,
 void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_view *view)
 {
     *view = (gw_cuda_view){0};
-    if (timeline->source != GW_SOURCE_RUN)
+    if (gw_states_ordinals(timeline)) {
+        for (size_t i = 0; i < timeline->gpu_count; i++) {
+            gw_ordinal traced = timeline->traces.ordinals[i];
+            view->ordinals[i] = traced.known ? traced : timeline->stated[i].cuda;
+            view->count += view->ordinals[i].known;
+        }
         return;
+    }
     gw_positions chosen = device_order(timeline, env, view);
     const char *list = gw_env(env, "CUDA_VISIBLE_DEVICES");
     if (list)
@@ -240,7 +246,7 @@ static void overrule(const gw_timeline *timeline, const bool *held, gw_cuda_view
     bool contradicted = false;
     for (size_t i = 0; i < timeline->gpu_count; i++)
         contradicted |= held[i] && !view->ordinals[i].known;
-    if (!contradicted)
+    if (!contradicted || gw_states_ordinals(timeline))
         return;
     *view = (gw_cuda_view){.overruled = true, .guessed = true};
     for (size_t i = 0; i < timeline->gpu_count; i++)
@@ -251,7 +257,7 @@ static void overrule(const gw_timeline *timeline, const bool *held, gw_cuda_view
 void gw_process_view(const gw_timeline *timeline, const gw_process *process, gw_cuda_view *view)
 {
     *view = (gw_cuda_view){0};
-    if (!process->env)
+    if (!process->env || timeline->narrowed)
         return;
     bool held[GW_MAX_GPUS] = {0};
     for (size_t i = 0; i < process->use_count; i++)

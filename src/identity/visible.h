@@ -39,6 +39,12 @@ typedef struct {
     int entry_number; /* from 1 */
 } gw_cuda_view;
 
+/* Ordinals can be worked out only for a run, and from all of its node's GPUs. */
+static inline bool gw_states_ordinals(const gw_timeline *timeline)
+{
+    return timeline->source != GW_SOURCE_RUN || timeline->narrowed;
+}
+
 /* `env` is the object of variables that CUDA starts with. */
 void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_view *view);
 

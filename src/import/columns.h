@@ -2,38 +2,11 @@
 #ifndef GW_COLUMNS_H
 #define GW_COLUMNS_H
 
-#include "import/value.h"
+#include "import/fields.h"
 
 enum {
     GW_MAX_COLUMNS = 1024
 };
-
-/* The columns that hold text, as indices into a row's `text`. */
-typedef enum {
-    GW_TEXT_UUID,
-    GW_TEXT_BUS_ID,
-    GW_TEXT_HOST,
-    GW_TEXT_NAME,
-    GW_TEXT_PROCESS,
-    GW_TEXT_DRIVER,
-    GW_TEXT_COUNT
-} gw_text_column;
-
-typedef enum {
-    GW_COLUMN_OTHER,
-    GW_COLUMN_METRIC,
-    GW_COLUMN_TEXT,
-    GW_COLUMN_TIME,
-    GW_COLUMN_INDEX,
-    GW_COLUMN_PID,
-    GW_COLUMN_GPU_COUNT,
-} gw_column_kind;
-
-typedef struct {
-    gw_column_kind kind;
-    int which;    /* the metric or the text column */
-    double scale; /* from the header's unit to the metric's */
-} gw_column;
 
 typedef struct {
     gw_column items[GW_MAX_COLUMNS];
@@ -44,15 +17,6 @@ typedef struct {
     bool proved_spaced, last_had_unit;
     uint64_t rows;
 } gw_columns;
-
-typedef struct {
-    bool has_time;
-    double time_s;
-    int index, pid, gpu_count; /* -1 if not given */
-    gw_cell text[GW_TEXT_COUNT];
-    gw_readings readings;
-    bool after_header;
-} gw_log_row;
 
 /* False, leaving `columns` alone, unless the line is a header with something measured in it. */
 bool gw_columns_from_header(gw_columns *columns, const char *line);

@@ -6,10 +6,11 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    LONGEST_LINE = 256 << 10,
+    LONGEST_LINE = GW_LONGEST_LINE_MIB << 20,
     CHUNK = 64 << 10,
     TEXT_SIZE = LONGEST_LINE + 2 * CHUNK + 1,
 };
@@ -17,6 +18,11 @@ enum {
 static size_t read_raw(gw_lines *lines, char *into, size_t size)
 {
     int count = gzread(lines->file, into, (unsigned)size);
+    if (lines->progress) {
+        lines->progress->name = lines->name;
+        lines->progress->size = lines->size;
+        lines->progress->done = lines->size ? gzoffset(lines->file) : 0;
+    }
     if (count > 0)
         return (size_t)count;
     int status;
@@ -104,6 +110,8 @@ bool gw_lines_open(gw_lines *lines, const char *path, gw_error *error)
     int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return gw_fail(error, "cannot read %s: %s", lines->name, strerror(errno));
+    struct stat status;
+    lines->size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     lines->file = gzdopen(fd, "rb");
     lines->text = malloc(TEXT_SIZE);
     lines->raw = malloc(CHUNK);
@@ -173,6 +181,8 @@ char *gw_lines_next(gw_lines *lines)
                 lines->overlong += !overlong;
                 overlong = true;
                 lines->start = lines->end;
+                if (lines->strict)
+                    return NULL;
             }
             fill(lines);
         }

@@ -5,16 +5,30 @@
 #include "base/base.h"
 
 #include <iconv.h>
+#include <stdatomic.h>
 #include <zlib.h>
+
+enum {
+    GW_LONGEST_LINE_MIB = 2 /* minified XML of 16 GPUs fits */
+};
+
+/* How far reading has come, for another thread to show. */
+typedef struct {
+    _Atomic(const char *) name;
+    atomic_llong done, size; /* bytes of the file; 0 where that is not known */
+} gw_progress;
 
 typedef struct {
     const char *name; /* for messages */
     uint64_t number;  /* of the last line given out */
     uint64_t overlong;
-    bool unterminated; /* the last line given out had no end, so it may have been cut */
-    char problem[160]; /* set if reading stopped before the end */
+    bool unterminated;     /* the last line given out had no end, so it may have been cut */
+    bool strict;           /* an overlong line ends the reading */
+    gw_progress *progress; /* may be NULL */
+    char problem[160];     /* set if reading stopped before the end */
 
     gzFile file;
+    long long size;
     bool at_end, wide, after_return;
     iconv_t decoder;
     char *text, *raw;
@@ -36,7 +50,7 @@ const char *gw_lines_peek(const gw_lines *lines, size_t *size);
 const char *gw_lines_chunk(gw_lines *lines, size_t *size);
 
 /* The next line without its end or any NULs, valid until the next call; NULL at the end. Lines
- * over a quarter of a megabyte are counted and passed over. */
+ * that are too long are counted and passed over. */
 char *gw_lines_next(gw_lines *lines);
 
 #endif

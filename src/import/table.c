@@ -1,37 +1,47 @@
 #include "import/table.h"
 
 #include "base/text.h"
-#include "import/feed.h"
+#include "import/pace.h"
+#include "import/roster.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    /* The first rows are held back until they have shown the log's interval and rounds. */
     HELD_ROWS = 2048,
+    MOST_HELD_ROWS = 2 * HELD_ROWS, /* one line may hold many */
     TEXT_SIZE = 96,
     MOST_NAMES = 16,
-    /* A name or id that shows this rarely, among this many rows, comes from a torn line. */
-    TORN_ROWS = 2,
-    ROWS_TO_JUDGE = 50,
+    FEWEST_ROW_NUMBERS = 17, /* more than a node has GPUs */
 };
 
 /* Rows that outlive their line. */
 typedef struct {
     gw_log_row *rows;
-    char (*text)[GW_TEXT_COUNT][TEXT_SIZE];
+    gw_row_text *text;
 } shelf;
 
+/* A GPU as this file names it. */
+typedef struct {
+    gw_gpu_names names;
+    int serial, position;
+} entry;
+
 struct gw_table {
-    gw_timeline *timeline;
+    const char *file;
     const gw_import_options *options;
-    gw_feed feed;
+    gw_feed *feed; /* set by the start */
+    gw_timeline *timeline;
+    gw_survey surveys[2 * GW_MAX_FORMATS];
+    int track; /* of the log that says most */
+    bool leads, anonymous, numbered_rows;
+    gw_pace pace;
     shelf held, round;
-    size_t held_count, round_count;
-    bool settled, anonymous;
-    size_t last_position;
+    size_t held_count, leading_count, round_count;
+    entry entries[GW_MAX_GPUS];
+    size_t entry_count, last_entry;
+    bool lost_processes, lost_readings;
 
     gw_turns turns;
     size_t round_pause; /* the row of the round before which time last paused */
@@ -50,22 +60,17 @@ static bool make_shelf(shelf *rows, size_t count)
 static void shelve(shelf *rows, size_t at, const gw_log_row *row)
 {
     rows->rows[at] = *row;
-    for (size_t i = 0; i < GW_TEXT_COUNT; i++) {
-        size_t size = GW_MIN(row->text[i].size, TEXT_SIZE - 1);
-        if (size)
-            memmove(rows->text[at][i], row->text[i].at, size);
-        rows->rows[at].text[i] = (gw_cell){rows->text[at][i], size};
-    }
+    gw_row_keep(&rows->rows[at], rows->text[at]);
 }
 
-gw_table *gw_table_new(gw_timeline *timeline, const gw_import_options *options)
+gw_table *gw_table_new(const char *file, const gw_import_options *options)
 {
     gw_table *table = calloc(1, sizeof *table);
     if (!table)
         return NULL;
-    table->timeline = table->feed.timeline = timeline;
+    table->file = file;
     table->options = options;
-    if (make_shelf(&table->held, HELD_ROWS) && make_shelf(&table->round, GW_MAX_TURNS))
+    if (make_shelf(&table->held, MOST_HELD_ROWS) && make_shelf(&table->round, GW_MAX_TURNS))
         return table;
     gw_table_free(table);
     return NULL;
@@ -75,7 +80,6 @@ void gw_table_free(gw_table *table)
 {
     if (!table)
         return;
-    gw_feed_finish(&table->feed);
     free(table->held.rows);
     free(table->held.text);
     free(table->round.rows);
@@ -90,10 +94,12 @@ static bool same_text(gw_cell cell, const char *text, size_t capacity)
 }
 
 /* An id that a row lacks, as a lost GPU's do, matches any. */
-static bool is_row_of(const gw_log_row *row, const gw_gpu_names *names)
+static bool is_row_of(const gw_log_row *row, const entry *gpu)
 {
     const gw_cell *text = row->text;
+    const gw_gpu_names *names = &gpu->names;
     return (row->index < 0 || !names->index.known || row->index == names->index.value) &&
+           row->serial == gpu->serial &&
            (!text[GW_TEXT_UUID].size || !names->uuid[0] ||
             same_text(text[GW_TEXT_UUID], names->uuid, sizeof names->uuid)) &&
            (!text[GW_TEXT_BUS_ID].size || !names->pci_bus_id[0] ||
@@ -101,49 +107,48 @@ static bool is_row_of(const gw_log_row *row, const gw_gpu_names *names)
            same_text(text[GW_TEXT_HOST], names->host, sizeof names->host);
 }
 
-static bool has_id(const gw_log_row *row)
+static void learn_driver(gw_timeline *timeline, const gw_log_row *row)
 {
-    return row->index >= 0 || row->text[GW_TEXT_UUID].size || row->text[GW_TEXT_BUS_ID].size;
-}
-
-static bool add_gpu(gw_table *table, size_t position, const gw_log_row *row, gw_error *error)
-{
-    gw_gpu *gpu = gw_timeline_gpu(table->timeline, position);
-    if (!gpu)
-        return gw_fail(error, "it names more than %d GPUs; split it by node", GW_MAX_GPUS);
-    gw_gpu_names *names = &gpu->names;
-    names->index = (gw_smi_index){row->index >= 0, row->index};
-    gw_copy_cell(names->uuid, sizeof names->uuid, row->text[GW_TEXT_UUID]);
-    gw_copy_cell(names->pci_bus_id, sizeof names->pci_bus_id, row->text[GW_TEXT_BUS_ID]);
-    gw_copy_cell(names->host, sizeof names->host, row->text[GW_TEXT_HOST]);
-    gw_copy_cell(names->name, sizeof names->name, row->text[GW_TEXT_NAME]);
-    gw_driver *driver = &table->timeline->driver;
-    gw_copy_cell(driver->version, sizeof driver->version, row->text[GW_TEXT_DRIVER]);
-    return true;
+    gw_driver *driver = &timeline->driver;
+    if (!driver->version[0])
+        gw_copy_cell(driver->version, sizeof driver->version, row->text[GW_TEXT_DRIVER]);
 }
 
 /* GPUs usually come in order, so the search starts after the last one. */
-static bool locate(gw_table *table, const gw_log_row *row, size_t *position, gw_error *error)
+static const entry *locate(gw_table *table, const gw_log_row *row, gw_error *error)
 {
-    size_t count = table->timeline->gpu_count;
-    *position = table->last_position;
+    size_t count = table->entry_count, at = table->last_entry;
     for (size_t tried = 0; tried < count; tried++) {
-        *position = *position + 1 < count ? *position + 1 : 0;
-        if (is_row_of(row, &table->timeline->gpus[*position]->names)) {
-            table->last_position = *position;
-            return true;
-        }
+        at = at + 1 < count ? at + 1 : 0;
+        if (is_row_of(row, &table->entries[at]))
+            return &table->entries[table->last_entry = at];
     }
-    *position = table->last_position = count;
-    return add_gpu(table, count, row, error);
+    int position;
+    if (!gw_roster_enter(table->feed, table->file, &table->pace, row, &position, error))
+        return NULL;
+    /* Only GPUs that another file has fed can fill this before the timeline. */
+    table->last_entry = count < GW_MAX_GPUS ? table->entry_count++ : at;
+    entry *gpu = &table->entries[table->last_entry];
+    *gpu = (entry){.serial = row->serial, .position = position};
+    gw_learn_names(&gpu->names, row);
+    learn_driver(table->timeline, row);
+    return gpu;
+}
+
+static bool feed_row(gw_table *table, const gw_log_row *row, gw_error *error)
+{
+    const entry *gpu = locate(table, row, error);
+    if (gpu && gpu->position != GW_NO_POSITION)
+        gw_feed_row(table->feed, &table->pace, (size_t)gpu->position, row);
+    return gpu != NULL;
 }
 
 static bool commit_round(gw_table *table, gw_error *error)
 {
     for (size_t i = 0; i < table->round_count; i++) {
-        if (i >= table->timeline->gpu_count && !add_gpu(table, i, &table->round.rows[i], error))
+        table->round.rows[i].serial = (int)i;
+        if (!feed_row(table, &table->round.rows[i], error))
             return false;
-        gw_feed_row(&table->feed, i, &table->round.rows[i]);
     }
     table->round_count = table->round_pause = 0;
     return true;
@@ -198,179 +203,177 @@ static bool add_in_turn(gw_table *table, const gw_log_row *row, gw_error *error)
     return true;
 }
 
+static void supplement(gw_table *table, const gw_log_row *row)
+{
+    const gw_survey *survey = &table->surveys[gw_track_of(row->format, row->of_process)];
+    int position = gw_roster_find(table->feed, table->file, row, survey->alone);
+    learn_driver(table->timeline, row);
+    if (position != GW_NO_POSITION)
+        gw_learn_names(&table->timeline->gpus[position]->names, row);
+    if (row->of_process) {
+        table->lost_processes |= position == GW_NO_POSITION && row->pid > 0;
+        gw_feed_process(table->feed, &table->pace, position, row);
+    } else if (position != GW_NO_POSITION) {
+        gw_feed_lend(table->feed, &table->pace, (size_t)position, row, survey->series);
+    } else {
+        table->lost_readings |= survey->series;
+    }
+}
+
 static bool place(gw_table *table, const gw_log_row *row, gw_error *error)
 {
+    gw_log_row unnumbered;
+    bool surveyed = gw_track_of(row->format, row->of_process) == table->track;
+    if (surveyed && table->numbered_rows) {
+        unnumbered = *row;
+        unnumbered.index = -1;
+        row = &unnumbered;
+    }
+    if (!surveyed || !table->leads) {
+        supplement(table, row);
+        return true;
+    }
     if (table->anonymous)
         return add_in_turn(table, row, error);
-    if (!has_id(row) && table->timeline->gpu_count > 1) {
+    if (row->index < 0 && table->entry_count > 1 && !gw_row_has_id(row)) {
         table->timeline->skipped_lines++;
         return true;
     }
-    size_t position;
-    if (!locate(table, row, &position, error))
-        return false;
-    gw_feed_row(&table->feed, position, row);
-    return true;
+    return feed_row(table, row, error);
 }
 
 static void learn_names(gw_table *table)
 {
     const gw_log_row *rows = table->held.rows;
-    for (size_t i = 0; i < table->held_count && table->held_count >= ROWS_TO_JUDGE; i++) {
+    for (size_t i = 0; i < table->leading_count && table->leading_count >= GW_ROWS_TO_JUDGE; i++) {
         gw_copy_cell(table->names[table->name_count], TEXT_SIZE, rows[i].text[GW_TEXT_NAME]);
         size_t first = i, seen = 0;
-        for (size_t other = 0; other < table->held_count && first == i; other++) {
+        for (size_t other = 0; other < table->leading_count && first == i; other++) {
             if (same_text(rows[other].text[GW_TEXT_NAME], table->names[table->name_count],
                           TEXT_SIZE)) {
                 first = GW_MIN(first, other);
                 seen++;
             }
         }
-        table->name_count += first == i && seen > TORN_ROWS && table->name_count < MOST_NAMES;
+        table->name_count += first == i && seen > GW_TORN_ROWS && table->name_count < MOST_NAMES;
     }
     table->names[table->name_count][0] = '\0';
 }
 
-static int by_value(const void *a, const void *b)
+static void find_turns(gw_table *table)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    learn_names(table);
+    table->turns = gw_find_turns(table->held.rows, table->leading_count, table->options->gpu_count);
+    table->surveys[table->track].alone = table->turns.count == 1;
+    if (table->leads && table->turns.basis != GW_TURNS_KNOWN && table->leading_count > 1)
+        gw_timeline_remark(table->timeline,
+                           "No column says which GPU a row is for. The rows are read as %s; "
+                           "--gpu-count N says otherwise.",
+                           table->turns.count == 1
+                               ? "one GPU's"
+                               : gw_phrasef("%d GPUs in turn", table->turns.count).text);
 }
 
-static bool same_gpu(const gw_log_row *a, const gw_log_row *b)
+/* A data frame's reset_index() numbers the rows in a column that is called "index". */
+static bool numbers_its_rows(const gw_log_row *rows, size_t count)
 {
-    for (size_t i = 0; i <= GW_TEXT_HOST; i++)
-        if (a->text[i].size != b->text[i].size ||
-            memcmp(a->text[i].at, b->text[i].at, a->text[i].size) != 0)
+    for (size_t i = 1; i < count; i++)
+        if (rows[i - 1].index < 0 || rows[i].index <= rows[i - 1].index)
             return false;
-    return a->index == b->index;
+    return count >= FEWEST_ROW_NUMBERS && !rows[0].text[GW_TEXT_UUID].size &&
+           !rows[0].text[GW_TEXT_BUS_ID].size;
 }
 
-/* The median step between the first GPU's samples. */
-static bool find_interval(const gw_table *table, double *interval_s)
+/* Moves the surveyed log's rows to the front, and those of processes behind the other GPUs' rows,
+ * whose names they may need. */
+static int by_need(const void *a, const void *b, void *track)
+{
+    const gw_log_row *rows[] = {a, b};
+    int need[2];
+    for (size_t i = 0; i < 2; i++)
+        need[i] = gw_track_of(rows[i]->format, rows[i]->of_process) == *(int *)track
+                      ? 0
+                      : 1 + rows[i]->of_process;
+    /* A row's text stays where it was shelved, and so shows the file's order. */
+    return need[0] != need[1]                          ? need[0] - need[1]
+           : rows[0]->text[0].at < rows[1]->text[0].at ? -1
+                                                       : 1;
+}
+
+gw_survey gw_table_survey(gw_table *table)
+{
+    gw_log_row *rows = table->held.rows;
+    for (int track = 0; track < (int)GW_COUNT(table->surveys); track++) {
+        table->surveys[track] = gw_survey_rows(rows, table->held_count, track);
+        if (gw_says_more(&table->surveys[track], &table->surveys[table->track]))
+            table->track = track;
+    }
+    table->leading_count = table->surveys[table->track].rows;
+    if (table->leading_count < table->held_count)
+        qsort_r(rows, table->held_count, sizeof *rows, by_need, &table->track);
+    table->numbered_rows = numbers_its_rows(rows, table->leading_count);
+    if (table->numbered_rows) {
+        for (size_t i = 0; i < table->leading_count; i++)
+            rows[i].index = -1;
+        table->surveys[table->track] = gw_survey_rows(rows, table->held_count, table->track);
+    }
+    return table->surveys[table->track];
+}
+
+bool gw_table_start(gw_table *table, gw_feed *feed, bool leads, gw_error *error)
 {
     const gw_log_row *rows = table->held.rows;
-    bool apps = table->timeline->source == GW_SOURCE_APPS_LOG;
-    double steps_s[HELD_ROWS];
-    size_t count = 0, last = 0;
-    for (size_t i = 1; i < table->held_count; i++) {
-        if (table->anonymous ? i % (size_t)table->turns.count : !same_gpu(&rows[0], &rows[i]))
-            continue;
-        double step_s = rows[i].time_s - rows[last].time_s;
-        if (!apps || fabs(step_s) > 0.05)
-            steps_s[count++] = step_s;
-        last = i;
-    }
-    qsort(steps_s, count, sizeof steps_s[0], by_value);
-    *interval_s = count ? steps_s[count / 2] : 0;
-    return count > 0;
-}
-
-static bool settle_clock(gw_table *table, gw_error *error)
-{
-    gw_timeline *timeline = table->timeline;
-    const gw_log_row *first = table->held.rows;
-    bool repeats = first->has_time && find_interval(table, &timeline->interval_s);
-    if (timeline->interval_s < 0)
-        return gw_fail(error, "its rows run from new to old; sort them by timestamp first");
-    table->feed.use_times = first->has_time && (!repeats || timeline->interval_s > 0);
-    table->feed.origin_s = first->time_s;
-    if (table->feed.use_times)
-        return true;
-    timeline->untimed = !table->options->interval_ms;
-    timeline->interval_s = timeline->untimed ? 1 : table->options->interval_ms / 1000.0;
-    if (timeline->untimed && table->held_count > 1)
-        gw_timeline_remark(timeline,
-                           "The log's %s, so lengths are in samples; --interval MS gives "
-                           "the time between them.",
-                           first->has_time ? "timestamps are too coarse"
-                                           : "rows have no timestamp");
-    return true;
-}
-
-static bool settle(gw_table *table, gw_error *error)
-{
-    table->settled = true;
-    table->anonymous = table->timeline->source == GW_SOURCE_GPU_LOG;
-    for (size_t i = 0; i < table->held_count; i++)
-        table->anonymous &= !has_id(&table->held.rows[i]);
-    if (table->anonymous) {
-        learn_names(table);
-        table->turns =
-            gw_find_turns(table->held.rows, table->held_count, table->options->gpu_count);
-        if (table->turns.basis != GW_TURNS_KNOWN && table->held_count > 1)
-            gw_timeline_remark(table->timeline,
-                               "No column says which GPU a row is for. The rows are read as %s; "
-                               "--gpu-count N says otherwise.",
-                               table->turns.count == 1
-                                   ? "one GPU's"
-                                   : gw_phrasef("%d GPUs in turn", table->turns.count).text);
-    }
-    if (!settle_clock(table, error))
+    const gw_survey *survey = &table->surveys[table->track];
+    table->feed = feed;
+    table->timeline = feed->timeline;
+    table->leads = leads;
+    table->anonymous = !survey->of_processes && survey->rows;
+    for (size_t i = 0; i < table->leading_count; i++)
+        table->anonymous &= !gw_row_has_id(&rows[i]);
+    if (table->anonymous)
+        find_turns(table);
+    gw_timing timing = {rows, survey, table->anonymous ? (size_t)table->turns.count : 0, leads};
+    if (!gw_set_pace(feed, &timing, table->options, &table->pace, error))
         return false;
     for (size_t i = 0; i < table->held_count; i++)
-        if (!place(table, &table->held.rows[i], error))
+        if (!place(table, &rows[i], error))
             return false;
     return true;
+}
+
+bool gw_table_has_seen_enough(const gw_table *table)
+{
+    return table->held_count >= HELD_ROWS;
 }
 
 bool gw_table_add(gw_table *table, const gw_log_row *row, gw_error *error)
 {
-    if (table->settled)
+    if (table->feed)
         return place(table, row, error);
+    if (table->held_count == MOST_HELD_ROWS)
+        return gw_fail(error, "one line or document has more than %d GPUs and processes",
+                       HELD_ROWS);
     shelve(&table->held, table->held_count++, row);
-    return table->held_count < HELD_ROWS || settle(table, error);
-}
-
-static int by_names(const void *a, const void *b)
-{
-    const gw_gpu_names *first = &(*(gw_gpu *const *)a)->names;
-    const gw_gpu_names *second = &(*(gw_gpu *const *)b)->names;
-    int order = strcmp(first->host, second->host);
-    if (!order)
-        order =
-            (first->index.value > second->index.value) - (first->index.value < second->index.value);
-    return order ? order : strcmp(first->pci_bus_id, second->pci_bus_id);
-}
-
-/* A torn id makes a GPU of a row or two. What is left goes into nvidia-smi's order. */
-static void tidy_gpus(gw_timeline *timeline)
-{
-    uint64_t most = 0;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        most = GW_MAX(most, timeline->gpus[i]->samples);
-    size_t kept = 0;
-    bool ordered = true;
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        gw_gpu *gpu = timeline->gpus[i];
-        if (most >= ROWS_TO_JUDGE && gpu->samples <= TORN_ROWS) {
-            timeline->skipped_lines += gpu->samples;
-            free(gpu);
-            continue;
-        }
-        ordered &= gpu->names.index.known || gpu->names.pci_bus_id[0];
-        timeline->gpus[kept++] = gpu;
-    }
-    timeline->gpu_count = kept;
-    if (ordered)
-        qsort(timeline->gpus, kept, sizeof(gw_gpu *), by_names);
+    return true;
 }
 
 bool gw_table_finish(gw_table *table, gw_error *error)
 {
-    if (!table->settled && !settle(table, error))
-        return false;
     /* The last round may lack its end, but not its start. */
     if (table->round_pause && table->round_count < (size_t)table->turns.count)
         drop_rows(table, table->round_pause);
     if (!commit_round(table, error))
         return false;
-    gw_feed_finish(&table->feed);
-    if (!table->anonymous && table->timeline->source == GW_SOURCE_GPU_LOG)
-        tidy_gpus(table->timeline);
-    if (table->feed.steps_back)
+    gw_feed_flush(table->feed);
+    if (table->lost_processes)
         gw_timeline_remark(table->timeline,
-                           "Time runs backwards at %" PRIu64 " row%s, as when several jobs write "
-                           "to one log. The rows are taken in the file's order.",
-                           table->feed.steps_back, gw_plural((double)table->feed.steps_back));
+                           "Nothing says which of these GPUs some processes in %s were on. Logs "
+                           "are joined by uuid, pci.bus_id or index.",
+                           table->file);
+    if (table->lost_readings)
+        gw_timeline_remark(table->timeline,
+                           "Some readings in %s were left out: no uuid, pci.bus_id or index joins "
+                           "them to a GPU of this report.",
+                           table->file);
     return true;
 }

@@ -2,8 +2,8 @@
 #ifndef GW_TURNS_H
 #define GW_TURNS_H
 
-#include "import/columns.h"
 #include "import/import.h"
+#include "import/row.h"
 
 typedef enum {
     GW_TURNS_ASSUMED, /* nothing shows more than one GPU */

@@ -1,9 +1,45 @@
-#include "model/gpu.h"
+#include "model/timeline.h"
 
 #include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+const char *const gw_metric_keys[GW_METRIC_COUNT] = {
+    [GW_UTIL_PCT] = "util_pct",
+    [GW_MEMORY_USED_MIB] = "memory_used_mib",
+    [GW_POWER_W] = "power_w",
+    [GW_MEMORY_UTIL_PCT] = "memory_util_pct",
+    [GW_SM_CLOCK_MHZ] = "sm_clock_mhz",
+    [GW_TEMPERATURE_C] = "temperature_c",
+    [GW_MEMORY_CLOCK_MHZ] = "memory_clock_mhz",
+    [GW_MEMORY_TOTAL_MIB] = "memory_total_mib",
+    [GW_POWER_LIMIT_W] = "power_limit_w",
+    [GW_SM_ACTIVE_PCT] = "sm_active_pct",
+    [GW_SM_OCCUPANCY_PCT] = "sm_occupancy_pct",
+    [GW_TENSOR_PCT] = "tensor_pct",
+    [GW_FP32_PCT] = "fp32_pct",
+    [GW_DRAM_PCT] = "dram_pct",
+    [GW_PCIE_TX_MIB_S] = "pcie_tx_mib_s",
+    [GW_PCIE_RX_MIB_S] = "pcie_rx_mib_s",
+    [GW_NVLINK_TX_MIB_S] = "nvlink_tx_mib_s",
+    [GW_NVLINK_RX_MIB_S] = "nvlink_rx_mib_s",
+    [GW_ENERGY_J] = "energy_j",
+    [GW_CLOCK_REASONS] = "clock_reasons",
+    [GW_MAX_SM_CLOCK_MHZ] = "max_sm_clock_mhz",
+    [GW_LINK_GEN] = "link_gen",
+    [GW_LINK_WIDTH] = "link_width",
+    [GW_MAX_LINK_GEN] = "max_link_gen",
+    [GW_MAX_LINK_WIDTH] = "max_link_width",
+    [GW_THREAD_CORES] = "thread_cores",
+    [GW_FEEDER_CORES] = "feeder_cores",
+    [GW_LOADER_CORES] = "loader_cores",
+    [GW_QUEUED_CORES] = "queued_cores",
+    [GW_BLOCKED_TASKS] = "blocked_tasks",
+    [GW_READ_MIB_S] = "read_mib_s",
+    [GW_WRITTEN_MIB_S] = "written_mib_s",
+    [GW_HOST_MEMORY_MIB] = "host_memory_mib",
+};
 
 bool gw_has_uuid(const gw_gpu_names *names, const char *text)
 {

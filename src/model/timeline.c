@@ -50,9 +50,78 @@ gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position)
         if (!gpu)
             return NULL;
         gpu->step_s = timeline->interval_s;
+        timeline->stated[timeline->gpu_count].sampled_as = timeline->gpu_count;
         timeline->gpus[timeline->gpu_count++] = gpu;
     }
     return timeline->gpus[position];
+}
+
+static void renumber_uses(gw_process *process, const int *now_at)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < process->use_count; i++) {
+        int position = now_at[process->uses[i].gpu];
+        process->uses[kept] = process->uses[i];
+        if (position >= 0)
+            process->uses[kept++].gpu = (size_t)position;
+    }
+    process->use_count = kept;
+}
+
+static void renumber_traces(gw_traces *traces, const size_t *positions, size_t count,
+                            const int *now_at)
+{
+    gw_ordinal ordinals[GW_COUNT(traces->ordinals)] = {0};
+    for (size_t i = 0; i < count; i++)
+        ordinals[i] = traces->ordinals[positions[i]];
+    memcpy(traces->ordinals, ordinals, sizeof ordinals);
+    size_t kept = 0;
+    for (size_t i = 0; i < traces->gpu_count; i++) {
+        gw_gpu_trace trace = traces->gpus[i];
+        if (!trace.uuid[0] && now_at[trace.position] < 0) {
+            gw_gpu_trace_free(&trace);
+            continue;
+        }
+        trace.position = trace.uuid[0] ? trace.position : (size_t)now_at[trace.position];
+        traces->gpus[kept++] = trace;
+    }
+    traces->gpu_count = kept;
+}
+
+void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t count)
+{
+    gw_gpu *gpus[GW_MAX_GPUS] = {0};
+    gw_stated stated[GW_MAX_GPUS] = {0};
+    int now_at[GW_MAX_GPUS];
+    memset(now_at, -1, sizeof now_at);
+    for (size_t i = 0; i < count; i++) {
+        gpus[i] = timeline->gpus[positions[i]];
+        stated[i] = timeline->stated[positions[i]];
+        now_at[positions[i]] = (int)i;
+    }
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (now_at[i] < 0)
+            free(timeline->gpus[i]);
+    memcpy(timeline->gpus, gpus, sizeof gpus);
+    memcpy(timeline->stated, stated, sizeof stated);
+    timeline->gpu_count = count;
+    for (size_t i = 0; i < timeline->process_count; i++)
+        renumber_uses(&timeline->processes[i], now_at);
+    renumber_traces(&timeline->traces, positions, count, now_at);
+}
+
+gw_stat gw_timeline_stated_util(const gw_timeline *timeline, size_t position)
+{
+    gw_stat stat = {0};
+    if (timeline->source != GW_SOURCE_APPS_LOG)
+        return timeline->stated[position].util_stands_in
+                   ? stat
+                   : timeline->gpus[position]->stats[GW_UTIL_PCT];
+    for (size_t i = 0; i < timeline->process_count; i++)
+        for (size_t u = 0; u < timeline->processes[i].use_count; u++)
+            if (timeline->processes[i].uses[u].gpu == position)
+                gw_stat_merge(&stat, &timeline->processes[i].uses[u].sm_pct);
+    return stat;
 }
 
 gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid)
@@ -117,17 +186,37 @@ static void add_use(gw_process *process, const gw_sample *sample, const gw_holde
 
 bool gw_timeline_admits(const gw_timeline *timeline, double *at_s)
 {
-    (void)timeline;
-    return *at_s >= 0;
+    /* Times are sums of decimal fractions, so one on a bound may fall just short of it. */
+    static const double ROUNDING_S = 1e-4;
+    const gw_window *window = &timeline->window;
+    if (!window->chosen)
+        return *at_s >= 0;
+    double stamp_s = *at_s - window->lag_s + ROUNDING_S;
+    *at_s = GW_MAX(*at_s - window->from_s, 0);
+    return stamp_s >= window->from_s && stamp_s < window->to_s;
 }
 
 void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)
 {
+    gw_sample shifted;
+    if (timeline->window.chosen) {
+        shifted = *sample;
+        sample = &shifted;
+        if (!gw_timeline_admits(timeline, &shifted.at_s))
+            return;
+    }
     gw_gpu_add(timeline->gpus[sample->gpu], sample, timeline->source == GW_SOURCE_RUN);
     if (sample->after_end)
         return;
     if (!timeline->ending.known)
         timeline->duration_s = GW_MAX(timeline->duration_s, sample->at_s);
+    if (timeline->tap.take)
+        timeline->tap.take(timeline->tap.context, sample);
+    gw_timeline_add_holders(timeline, sample);
+}
+
+void gw_timeline_add_holders(gw_timeline *timeline, const gw_sample *sample)
+{
     for (size_t i = 0; i < sample->holder_count; i++) {
         const gw_holder *holder = &sample->holders[i];
         if (!holder->pid)
@@ -140,8 +229,22 @@ void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)
     }
 }
 
+/* Cuts a wait to the chosen stretch. False if nothing is left of it. */
+static bool clip(const gw_window *window, gw_wait *wait)
+{
+    double from_s = GW_MAX(wait->from_s, window->from_s), to_s = GW_MIN(wait->to_s, window->to_s);
+    wait->from_s = from_s - window->from_s;
+    wait->to_s = to_s - window->from_s;
+    wait->length_s = GW_MIN(wait->length_s, to_s - from_s);
+    return to_s > from_s;
+}
+
 void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait)
 {
+    gw_wait clipped = *wait;
+    if (timeline->window.chosen && !clip(&timeline->window, &clipped))
+        return;
+    wait = &clipped;
     bool full = timeline->wait_count == GW_MAX_WAITS;
     gw_wait *shortest = NULL;
     for (size_t i = timeline->wait_count; i-- > 0;) {
@@ -168,9 +271,13 @@ void gw_timeline_remark(gw_timeline *timeline, const char *format, ...)
 {
     if (timeline->remark_count == GW_MAX_REMARKS)
         return;
+    char *remark = timeline->remarks[timeline->remark_count];
     va_list args;
     va_start(args, format);
-    vsnprintf(timeline->remarks[timeline->remark_count++], sizeof timeline->remarks[0], format,
-              args);
+    vsnprintf(remark, sizeof timeline->remarks[0], format, args);
     va_end(args);
+    for (size_t i = 0; i < timeline->remark_count; i++)
+        if (strcmp(timeline->remarks[i], remark) == 0)
+            return;
+    timeline->remark_count++;
 }

@@ -5,6 +5,7 @@
 
 #include "model/gpu.h"
 #include "model/host.h"
+#include "model/messages.h"
 #include "model/process.h"
 #include "model/stacks.h"
 #include "model/trace.h"
@@ -48,6 +49,26 @@ typedef struct {
     int status, signal;
 } gw_ending;
 
+/* The stretch that the user chose, in the source's time. All zeros is everything. */
+typedef struct {
+    bool chosen;
+    double from_s, to_s;
+    double lag_s; /* a log's sample is placed this long after its timestamp */
+} gw_window;
+
+/* What a source states about a GPU, where a run works it out or measures it. */
+typedef struct {
+    gw_ordinal cuda, tensorflow;
+    bool util_stands_in; /* graphics-engine activity took the place of utilisation */
+    size_t sampled_as;   /* its position when its samples were added */
+} gw_stated;
+
+/* Sees every sample at full resolution, in the timeline's time. */
+typedef struct {
+    void (*take)(void *context, const gw_sample *sample);
+    void *context;
+} gw_tap;
+
 typedef struct {
     gw_source source;
     bool untimed; /* a log without times: a "second" is a sample */
@@ -68,7 +89,9 @@ typedef struct {
     bool sampler_crashed;
 
     gw_gpu *gpus[GW_MAX_GPUS];
+    gw_stated stated[GW_MAX_GPUS];
     size_t gpu_count;
+    bool narrowed; /* the user left out some of the GPUs */
     gw_process *processes;
     size_t process_count, process_capacity;
     bool processes_dropped;
@@ -81,6 +104,11 @@ typedef struct {
     gw_traces traces;
     int left_running; /* processes of the job that outlasted its command */
 
+    gw_window window;
+    gw_tap tap;
+    bool dated;     /* a log with calendar dates: */
+    double epoch_s; /* time 0 on its own clock, in seconds from 1970 */
+    gw_messages messages;
     uint64_t skipped_lines;
     char remarks[GW_MAX_REMARKS][400]; /* what a reader should know about the data */
     size_t remark_count;
@@ -91,6 +119,13 @@ void gw_timeline_free(gw_timeline *timeline);
 
 /* The GPU at `position`, added if new. NULL past GW_MAX_GPUS or without memory. */
 gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position);
+
+/* Keeps only the GPUs at these distinct positions, in this order. */
+void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t count);
+
+/* The utilisation that the source itself gives for a GPU. A log of processes gives it for each of
+ * them, and a stand-in does not count. */
+gw_stat gw_timeline_stated_util(const gw_timeline *timeline, size_t position);
 
 /* The latest process with this PID, or NULL. Adding a process invalidates the pointer. */
 gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid);
@@ -105,7 +140,12 @@ bool gw_timeline_admits(const gw_timeline *timeline, double *at_s);
 
 /* The sample's GPU must have been added. */
 void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample);
+/* Only who was on the GPU, at a time that has been admitted. */
+void gw_timeline_add_holders(gw_timeline *timeline, const gw_sample *sample);
 void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait);
 void gw_timeline_remark(gw_timeline *timeline, const char *format, ...) GW_PRINTF(2, 3);
+
+/* A metric's column in a tidy table, such as "util_pct"; NULL if it has none. */
+extern const char *const gw_metric_keys[GW_METRIC_COUNT];
 
 #endif

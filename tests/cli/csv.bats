@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016
 
 load common
+load logs
 
 # A minute of two GPUs across midnight. GPU 0 works at 80% for 3 s in 6; GPU 1 holds memory.
 write_log() {
@@ -64,6 +65,26 @@ same() {
     done
 }
 
+@test "dates may be in words, as a spreadsheet's day numbers, or cut to what it shows" {
+    sed -E 's|^2026/03/(..)|\1-Mar-26|' clean.csv | same
+    sed -E 's|^2026/03/(..) ([^.]*)....|Wed Mar \1 \2 CET 2026|' clean.csv | same
+    sed -E 's|^2026/03/(..) 23([^,]*)|"March \1, 2026 11\2 PM"|; s|^2026/03/(..) 00([^,]*)|"March \1, 2026 12\2 AM"|' clean.csv | same
+    sed -E 's|^2026/03/.. ||' clean.csv | same
+    sed -E 's|^2026/03/.. ..:(..:....)..|\1|' clean.csv | same
+    awk -F, -v OFS=, 'NR > 1 { $1 = sprintf("%.9f", 46085 + int(NR / 2) / 86400) } 1' clean.csv | same
+    sed '1s/timestamp/Time/' clean.csv | same
+}
+
+@test "a data frame's row numbers are no GPUs" {
+    cut -d, -f1,3- clean.csv | awk '{ print (NR > 1 ? NR - 2 : "index") ", " $0 }' | same
+}
+
+@test "clock reasons read as a mask or bit by bit" {
+    sample_is clock_reasons=4 link_width=16 max_sm_clock_mhz=1980 <"$LOGS/h200-query.csv"
+    printf 'utilization.gpu, %s, %s, %s\n5 %%, Active, Not Active, Active\n' \
+        clocks_throttle_reasons.{hw_slowdown,sw_power_cap,sw_thermal_slowdown} | sample_is clock_reasons=40
+}
+
 @test "foreign and torn lines are skipped and counted" {
     sed -e '1i + nvidia-smi --query-gpu=timestamp,index,name,utilization.gpu,memory.used,power.draw --format=csv' \
         -e '9a Epoch 3, loss 0.25' -e '21a 2026/03/04 23:592026/03/04 23:59:40.100, 0, Tesla T4, 99 %, 9 MiB, 1.00 W' \
@@ -118,10 +139,6 @@ same() {
 }
 
 @test "what is no log gets the cause and status 2" {
-    refuses() {
-        run -2 "$GPUWHY" explain "${@:2}"
-        [[ $output == *"$1"* ]]
-    }
     refuses "No such file" missing.csv
     refuses "Is a directory" .
     refuses "is empty" /dev/null

@@ -5,9 +5,9 @@ load common
 
 LOGS=${GPUWHY_LOGS:-$BATS_TEST_DIRNAME/../../../shared/data/logs}
 
-@test "every real CSV log gives its figures and a verdict that fits its pattern" {
+@test "every real log gives its figures and a verdict that fits its pattern" {
     [ -f "$LOGS/index.json" ] || skip "the public logs are not here"
-    mapfile -t entries < <(jq -c '.[] | select(.kind == "smi-csv")' "$LOGS/index.json")
+    mapfile -t entries < <(jq -c '.[] | select(.expect.gpus)' "$LOGS/index.json")
     ((${#entries[@]} > 0))
     for entry in "${entries[@]}"; do
         mapfile -t options < <(jq -r '.fields // empty | "--fields=" + join(",")' <<<"$entry")
