@@ -26,16 +26,15 @@ static double save_s, write_bytes_per_s;
 static atomic_flag saving = ATOMIC_FLAG_INIT;
 static _Alignas(PAGE_BYTES) char chunk[CHUNK_BYTES];
 
-static int make_file(void)
+/* Returns it open for writing only. The modes are a real job's, because /proc shows them. */
+static int make_file(char path[PATH_MAX])
 {
     const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
     /* /tmp is often in memory. */
-    snprintf(path, sizeof path, "%s/gpuwhy-workload.XXXXXX",
-             folder && *folder ? folder : "/var/tmp");
-    int fd = must(mkstemp(path), path);
+    snprintf(path, PATH_MAX, "%s/gpuwhy-workload.XXXXXX", folder && *folder ? folder : "/var/tmp");
+    close(must(mkstemp(path), path));
     remove_file_later(path);
-    return fd;
+    return must(open(path, O_WRONLY), path);
 }
 
 static bool bypass_cache(int fd)
@@ -45,10 +44,15 @@ static bool bypass_cache(int fd)
 
 static void make_data(bool is_uncached)
 {
-    data = make_file();
+    char path[PATH_MAX];
+    int fd = make_file(path);
     for (int i = 0; i < DATA_CHUNKS; i++)
-        must((int)write(data, chunk, sizeof chunk), "writing the data set");
-    if (is_uncached && (fdatasync(data) != 0 || !bypass_cache(data)))
+        must((int)write(fd, chunk, sizeof chunk), "writing the data set");
+    if (is_uncached)
+        must(fdatasync(fd), "writing the data set");
+    close(fd);
+    data = must(open(path, O_RDONLY), path);
+    if (is_uncached && !bypass_cache(data))
         die(EXIT_FAILURE, "--read-ms needs direct I/O: set TMPDIR to a folder on a disk");
 }
 
@@ -63,7 +67,8 @@ void prepare_storage(const struct options *options)
     if (options->loaders > 0)
         make_data(reads);
     if (writes) {
-        checkpoint = make_file();
+        char path[PATH_MAX];
+        checkpoint = make_file(path);
         bypass_cache(checkpoint); /* a file system that cannot still counts the bytes */
     }
     struct stat status;
