@@ -21,4 +21,4 @@ endforeach()
 # These read public files that are not part of the project.
 set_tests_properties(public_logs public_identity PROPERTIES SKIP_REGULAR_EXPRESSION "# skip")
 # These run dozens of jobs at once, which is all that a small machine can time well.
-set_tests_properties(stories placement PROPERTIES RUN_SERIAL TRUE)
+set_tests_properties(stories placement causes PROPERTIES RUN_SERIAL TRUE)

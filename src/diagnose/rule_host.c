@@ -161,7 +161,7 @@ static void ask_for_cores(const gw_diagnosis *diagnosis, gw_finding *finding, do
         GW_APPENDF(finding->fix, "Ask for more cores (%s).", knob.text);
     else
         GW_APPENDF(finding->fix,
-                   "Give it about %.0f cores (widen taskset, numactl or mpirun's --bind-to, or use "
+                   "Give it about %.0f cores (widen taskset, --cpuset-cpus or mpirun's --bind-to, or use "
                    "a larger machine).",
                    ceil(cores));
 }

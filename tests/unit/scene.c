@@ -17,14 +17,14 @@ static gw_holder holder(int pid, gw_owner owner, double memory_mib, double sm_pc
     return made;
 }
 
-static void add_sample(const scene *setting, size_t gpu, double at_s)
+static void add_sample(const scene *setting, size_t gpu, double at_s, const gw_readings *host)
 {
     moment now = setting->at(setting, gpu, at_s);
     gw_holder holders[2];
     size_t count = 0;
     if (now.memory_mib > 0)
         holders[count++] =
-            holder(JOB_PID, GW_OWNER_JOB, now.memory_mib, now.util_pct, !setting->no_shares);
+            holder(JOB_PID + (setting->rank_on_each ? (int)gpu : 0), GW_OWNER_JOB, now.memory_mib, now.util_pct, !setting->no_shares);
     if (now.others_pct > 0)
         holders[count++] = holder(7, GW_OWNER_OTHER, 2000, now.others_pct, !setting->no_shares);
     gw_readings readings = {0};
@@ -32,11 +32,27 @@ static void add_sample(const scene *setting, size_t gpu, double at_s)
     gw_set(&readings, GW_MEMORY_USED_MIB, now.memory_mib + (now.others_pct > 0 ? 2000 : 0));
     gw_set(&readings, GW_MEMORY_TOTAL_MIB, CAPACITY_MIB);
     gw_set(&readings, GW_HOLDER_COUNT, (double)count);
-    gw_timeline_add_sample(timeline, &(gw_sample){.gpu = gpu,
+    if (setting->gpu_at)
+ setting->gpu_at(setting, gpu, at_s, &readings);
+ gw_timeline_add_sample(timeline, &(gw_sample){.gpu = gpu, .host = host,
                                                   .at_s = at_s,
                                                   .readings = &readings,
                                                   .holders = holders,
                                                   .holder_count = setting->is_log ? 0 : count});
+}
+
+static void add_tick(const scene *setting, size_t gpus, double at_s)
+{
+    gw_readings host = {0};
+    if (setting->host_at) {
+        for (gw_metric metric = GW_THREAD_CORES; metric <= GW_MAJOR_FAULTS_S; metric++)
+            gw_set(&host, metric, 0);
+        gw_set(&host, GW_ALLOWED_CORES, 16);
+        setting->host_at(setting, at_s, &host);
+        gw_host_add(&timeline->host_side, at_s, &host);
+    }
+    for (size_t gpu = 0; gpu < gpus; gpu++)
+        add_sample(setting, gpu, at_s, setting->host_at ? &host : NULL);
 }
 
 const gw_diagnosis *play(scene setting)
@@ -52,8 +68,9 @@ const gw_diagnosis *play(scene setting)
     for (size_t gpu = 0; gpu < gpus; gpu++)
         gw_timeline_gpu(timeline, gpu)->names.index = (gw_smi_index){true, (int)gpu};
     for (int i = 1; i * timeline->interval_s <= setting.seconds + 1e-9; i++)
-        for (size_t gpu = 0; gpu < gpus; gpu++)
-            add_sample(&setting, gpu, i * timeline->interval_s);
+        add_tick(&setting, gpus, i * timeline->interval_s);
+ if (setting.scheduler)
+ timeline->site = json_pack("{ss}", "scheduler", setting.scheduler);
     timeline->ending = setting.ending;
     timeline->ending.known = !setting.is_log;
     last = gw_diagnose(timeline);

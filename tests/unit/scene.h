@@ -22,6 +22,11 @@ typedef struct {
 
 typedef struct scene {
     moment (*at)(const struct scene *, size_t gpu, double at_s);
+    /* These add more readings: of a GPU, and of the host. Either may be NULL. */
+    void (*gpu_at)(const struct scene *, size_t gpu, double at_s, gw_readings *);
+    void (*host_at)(const struct scene *, double at_s, gw_readings *);
+    const char *scheduler;
+    bool rank_on_each;
     double a, b, c, d; /* for `at` */
     double seconds, interval_s;
     size_t gpus;
