@@ -36,6 +36,10 @@ double gw_unbooked_s(const gw_diagnosis *diagnosis, size_t position, gw_part par
 double gw_book(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position, gw_part part,
                double seconds);
 
+/* If every other GPU spins while it waits for this one, books that, and returns its share; else 0.
+ */
+double gw_book_waiting_ranks(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position);
+
 /* Have findings taken a good part of it, so that what is left needs no name of its own? */
 bool gw_is_taken(const gw_diagnosis *diagnosis, size_t position, gw_part part);
 

@@ -136,13 +136,11 @@ const char *gw_rule_small_batch(const gw_diagnosis *diagnosis, gw_finding *findi
     const char *reason = gw_why_no_host(diagnosis, GW_THREAD_CORES);
     for (size_t i = 0; !reason && i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        const gw_idleness_entry *quiet = &use->idleness.entries[GW_HOST_QUIET];
+
         gw_severity severity;
         if (!has_pace(use) || use->long_pause || gw_has_stalls(use) ||
             !gw_is_low(diagnosis, i, &severity) || has_other_cause(diagnosis, i) ||
-            memory_share(use) > SMALL_BATCH_MEMORY ||
-            quiet->gap_idle_s + quiet->work_idle_s <
-                (gw_idle_s(&use->work) + gw_idle_s(&use->gaps)) / 2)
+            memory_share(use) > SMALL_BATCH_MEMORY || !gw_mostly_waits_on(use, GW_HOST_QUIET))
             continue;
         gw_involve(diagnosis, finding, i, severity, 0);
         gw_book(diagnosis, finding, i, GW_IN_GAPS, INFINITY);
@@ -235,17 +233,22 @@ const char *gw_rule_oversized(const gw_diagnosis *diagnosis, gw_finding *finding
             gw_is_instance(&use->gpu->names) || memory_share(use) > OVERSIZED_MEMORY ||
             use->stalls || may_grow(diagnosis, i))
             continue;
+        double power = power_share(use->gpu);
         double active_pct = gw_paced_pct(use) * (sm->busy_s > 0 ? gw_per_busy(sm) / 100 : 1);
-        if (active_pct > OVERSIZED_PCT) {
-            reason = reason || sm->busy_s > 0 || power_share(use->gpu) >= FULL_POWER ? reason
-                                                                                     : NEEDS_TRACE;
+        bool by_power =
+            active_pct > OVERSIZED_PCT && sm->busy_s <= 0 && power > 0 && power < FULL_POWER;
+        if (active_pct > OVERSIZED_PCT && !by_power) {
+            reason = reason || sm->busy_s > 0 || power > 0 ? reason : NEEDS_TRACE;
             continue;
         }
         gw_involve(diagnosis, finding, i, GW_INFO, 0);
         gw_evidence(finding, "On %s the job used at most %s of %s, and %.0f%% of %s.",
                     gw_gpu_label(diagnosis->timeline, i).text,
                     gw_mib(use->activity->memory.max).text, gw_mib(gw_capacity_mib(use)).text,
-                    active_pct, sm->busy_s > 0 ? "the SMs" : "the time");
+                    by_power ? 100 * power : active_pct,
+                    by_power         ? "its power limit, which is weaker evidence than SM activity"
+                    : sm->busy_s > 0 ? "the SMs"
+                                     : "the time");
     }
     if (!finding->evidence_count)
         return reason;

@@ -160,10 +160,11 @@ static void ask_for_cores(const gw_diagnosis *diagnosis, gw_finding *finding, do
     if (knob.text[0])
         GW_APPENDF(finding->fix, "Ask for more cores (%s).", knob.text);
     else
-        GW_APPENDF(finding->fix,
-                   "Give it about %.0f cores (widen taskset, --cpuset-cpus or mpirun's --bind-to, or use "
-                   "a larger machine).",
-                   ceil(cores));
+        GW_APPENDF(
+            finding->fix,
+            "Give it about %.0f cores (widen taskset, --cpuset-cpus or mpirun's --bind-to, or use "
+            "a larger machine).",
+            ceil(cores));
 }
 
 /* What the loaders would need to keep the GPU fed, and a core for the feeder. */
@@ -189,6 +190,9 @@ const char *gw_rule_checkpoint(const gw_diagnosis *diagnosis, gw_finding *findin
                 gw_mib(gw_host_mean(hit.host, GW_WRITTEN_MIB_S)).text);
     add_file(finding, file, "wrote");
     state_loss(diagnosis, finding, &hit);
+    if (gw_mostly_waits_on(hit.use, GW_HOST_WRITING) &&
+        gw_book_waiting_ranks(diagnosis, finding, (size_t)(hit.use - diagnosis->uses)) > 0)
+        gw_evidence(finding, "The other ranks waited for it, which reads as busy.");
     GW_APPENDF(finding->fix, "Save less often, or in the background (%s).",
                gw_framework_knob(diagnosis, GW_KNOB_ASYNC_SAVE));
     if (is_remote(file))

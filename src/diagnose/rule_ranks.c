@@ -246,12 +246,11 @@ static double others_share(const gw_diagnosis *diagnosis, size_t slow)
 static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow)
 {
     static const char *const reasons[GW_HOST_STATE_COUNT] = {
-        [GW_HOST_WRITING] = "wrote files",
+
         [GW_HOST_SHORT_OF_CORES] = "queued for CPU cores",
         [GW_HOST_READING] = "waited for storage",
         [GW_HOST_LOADING] = "had loaders that could not keep up",
     };
-    double idle_s = gw_idle_s(&slow->work) + gw_idle_s(&slow->gaps);
     if (gw_paced_pct(slow) >= WAITERS_PCT) {
         if (busy_clock_mhz(slow->gpu) > 0)
             gw_evidence(finding, "Its SM clock averaged %.0f MHz.", busy_clock_mhz(slow->gpu));
@@ -259,11 +258,9 @@ static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, con
                               "it checked. Otherwise give every rank the same amount of work.");
         return;
     }
-    for (gw_host_state state = 0; state < GW_HOST_STATE_COUNT; state++) {
-        const gw_idleness_entry *entry = &slow->idleness.entries[state];
-        if (reasons[state] && entry->gap_idle_s + entry->work_idle_s > idle_s / 2)
+    for (gw_host_state state = 0; state < GW_HOST_STATE_COUNT; state++)
+        if (reasons[state] && gw_mostly_waits_on(slow, state))
             gw_evidence(finding, "While it rested, the job %s.", reasons[state]);
-    }
     GW_APPENDF(finding->fix,
                "Find what that rank's host side does that the others' does not: logging or saving "
                "on one rank, a costlier shard of the data, or fewer cores.%s",
@@ -283,6 +280,21 @@ static gw_phrase effort_text(const gw_use *use)
     return text;
 }
 
+double gw_book_waiting_ranks(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_use *slow = &diagnosis->uses[position];
+    double share = others_share(diagnosis, position);
+    if (share >= 1)
+        return 0;
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
+        const gw_use *peer = &diagnosis->uses[i];
+        if (i != position && peer->works && are_peers(diagnosis->timeline, slow, peer))
+            gw_book(diagnosis, finding, i, GW_WHILE_BUSY, peer->work.busy_s * (1 - share));
+    }
+    finding->speedup_max = 1 / (1 - (1 - share) * gw_paced_s(slow) / slow->span_s);
+    return 1 - share;
+}
+
 /* The finding names the slow GPU alone, though most of the loss is the others'. */
 static void report_straggler(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position,
                              double share)
@@ -292,15 +304,11 @@ static void report_straggler(const gw_diagnosis *diagnosis, gw_finding *finding,
     gw_involve(diagnosis, finding, position, share <= WARN_SLOWER ? GW_WARNING : GW_INFO, 0);
     gw_book(diagnosis, finding, position, GW_IN_GAPS, INFINITY);
     gw_book(diagnosis, finding, position, GW_BETWEEN_KERNELS, INFINITY);
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (i == position || !diagnosis->uses[i].works ||
-            !are_peers(timeline, slow, &diagnosis->uses[i]))
-            continue;
-        peer = &diagnosis->uses[i];
-        gw_book(diagnosis, finding, i, GW_WHILE_BUSY, peer->work.busy_s * (1 - share));
-    }
-    finding->share = 1 - share;
-    finding->speedup_max = 1 / (1 - (1 - share) * gw_paced_s(slow) / slow->span_s);
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (i != position && diagnosis->uses[i].works &&
+            are_peers(timeline, slow, &diagnosis->uses[i]))
+            peer = &diagnosis->uses[i];
+    finding->share = gw_book_waiting_ranks(diagnosis, finding, position);
     gw_phrase label = gw_gpu_label(timeline, position);
     gw_summarise(finding, "the other ranks wait for the one on %s%s", label.text,
                  finding->pid_count == 1 ? gw_phrasef(" (PID %d)", finding->pids[0]).text : "");
@@ -324,7 +332,9 @@ const char *gw_rule_straggler(const gw_diagnosis *diagnosis, gw_finding *finding
             gw_is_explained(diagnosis, i))
             continue;
         double share = others_share(diagnosis, i);
-        if (share < 1) {
+        /* One rank that saves for all is a checkpoint. */
+        if (share < 1 &&
+            (gw_paced_pct(use) >= WAITERS_PCT || !gw_mostly_waits_on(use, GW_HOST_WRITING))) {
             report_straggler(diagnosis, finding, i, share);
             return NULL;
         }

@@ -57,6 +57,13 @@ static inline double gw_paced_pct(const gw_use *use)
     return 100 * (use->work.busy_s + use->gaps.busy_s) / gw_paced_s(use);
 }
 
+static inline bool gw_mostly_waits_on(const gw_use *use, gw_host_state state)
+{
+    const gw_idleness_entry *entry = &use->idleness.entries[state];
+    return entry->gap_idle_s + entry->work_idle_s >
+           (gw_idle_s(&use->work) + gw_idle_s(&use->gaps)) / 2;
+}
+
 /* Fills one use for each GPU of the timeline. `ordinals` are the job's, by position. */
 void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *uses);
 

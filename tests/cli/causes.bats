@@ -21,7 +21,7 @@ setup_file() {
     story buffer a100 --interval=1200 "$WORKLOAD" stalls --on-s 0.6 --off-s 0.6 --util 95
     story no-buffer '{"gpus": [{}], "missing": "nvmlDeviceGetSamples"}' --interval=1200 "$WORKLOAD" healthy
     story every a100 --every=10.2s --fail-on=warning "$WORKLOAD" stalls --seconds 12
-    story no-spy a100 PATH=/nowhere --stacks "$(command -v python3)" -c 'import time; time.sleep(4)'
+    story no-spy a100 PATH=/nowhere --stacks "$(python3 -c 'import sys; print(sys.executable)')" -c 'import time; time.sleep(4)'
     mkdir denied
     printf '#!/bin/sh\necho "Permission Denied: Try running again"; exit 1\n' >denied/py-spy
     chmod +x denied/py-spy

@@ -22,17 +22,17 @@ typedef struct {
 
 typedef struct scene {
     moment (*at)(const struct scene *, size_t gpu, double at_s);
-    /* These add more readings: of a GPU, and of the host. Either may be NULL. */
-    void (*gpu_at)(const struct scene *, size_t gpu, double at_s, gw_readings *);
-    void (*host_at)(const struct scene *, double at_s, gw_readings *);
-    const char *scheduler;
-    bool rank_on_each;
     double a, b, c, d; /* for `at` */
     double seconds, interval_s;
     size_t gpus;
     unsigned traits;
     gw_ending ending;
     bool is_log, no_shares;
+    /* These add more readings: of a GPU, and of the host. Either may be NULL. */
+    void (*gpu_at)(const struct scene *, size_t gpu, double at_s, gw_readings *);
+    void (*host_at)(const struct scene *, double at_s, gw_readings *);
+    const char *scheduler;
+    bool rank_on_each;
 } scene;
 
 /* The result lasts until the next call. */

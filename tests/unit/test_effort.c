@@ -43,11 +43,11 @@ static void prints(const scene *setting, double at_s, gw_readings *host)
 static void empty_sms_are_small_kernels_and_without_gpm_the_evidence_is_called_weak(void **state)
 {
     (void)state;
-    const gw_diagnosis *result = play((scene){busy, fades, .d = 1, .seconds = 30});
+    const gw_diagnosis *result = play((scene){busy, .gpu_at = fades, .d = 1, .seconds = 30});
     assert_string_equal(findings_of(result), "small-kernels:warning");
     assert_string_equal(result->account[0].cause, "working");
     assert_true(result->account[0].gpu_s < 2);
-    result = play((scene){busy, fades, .seconds = 30});
+    result = play((scene){busy, .gpu_at = fades, .seconds = 30});
     assert_string_equal(findings_of(result), "small-kernels:warning");
     assert_non_null(strstr(result->findings[0].evidence[0], "weak"));
     assert_non_null(strstr(result->findings[0].evidence[0], "--trace"));
@@ -58,11 +58,22 @@ static void a_hang_needs_earlier_progress_or_several_ranks_and_silence(void **st
 {
     (void)state;
     for (int gpm = 0; gpm <= 1; gpm++) {
-        assert_string_equal(findings_of(play((scene){busy, fades, .b = 10, .d = gpm, .seconds = 30, .ending.signal = 15})), "hang:error");
-        assert_string_equal(findings_of(play((scene){busy, fades, .d = gpm, .seconds = 30, .gpus = 4, .rank_on_each = true})), "hang:warning");
-        assert_string_equal(findings_of(play((scene){busy, fades, .d = gpm, .seconds = 30, .gpus = 4})), "small-kernels:warning");
-        assert_string_equal(findings_of(play((scene){busy, fades, prints, .d = gpm, .seconds = 30, .gpus = 4, .rank_on_each = true})), "small-kernels:warning");
-        assert_string_equal(findings_of(play((scene){busy, fades, .b = 27, .d = gpm, .seconds = 30})), "");
+        assert_string_equal(findings_of(play((scene){busy, .gpu_at = fades, .b = 10, .d = gpm,
+                                                     .seconds = 30, .ending.signal = 15})),
+                            "hang:error");
+        assert_string_equal(findings_of(play((scene){busy, .gpu_at = fades, .d = gpm, .seconds = 30,
+                                                     .gpus = 4, .rank_on_each = true})),
+                            "hang:warning");
+        assert_string_equal(
+            findings_of(play((scene){busy, .gpu_at = fades, .d = gpm, .seconds = 30, .gpus = 4})),
+            "small-kernels:warning");
+        assert_string_equal(
+            findings_of(play((scene){busy, .gpu_at = fades, .host_at = prints, .d = gpm,
+                                     .seconds = 30, .gpus = 4, .rank_on_each = true})),
+            "small-kernels:warning");
+        assert_string_equal(
+            findings_of(play((scene){busy, .gpu_at = fades, .b = 27, .d = gpm, .seconds = 30})),
+            "");
     }
 }
 
@@ -82,12 +93,17 @@ static void the_straggler_is_the_gpu_that_looks_least_busy(void **state)
 {
     (void)state;
     for (int gpm = 0; gpm <= 1; gpm++) {
-        const gw_diagnosis *result = play((scene){busy, in_lock_step, .a = 40, .d = gpm, .seconds = 30, .gpus = 4, .rank_on_each = true});
+        const gw_diagnosis *result = play((scene){busy, .gpu_at = in_lock_step, .a = 40, .d = gpm,
+                                                  .seconds = 30, .gpus = 4, .rank_on_each = true});
         const gw_finding *found = result->findings;
         assert_string_equal(findings_of(result), "straggler:warning");
-        assert_true(found->gpus[1] && !found->gpus[0] && found->pid_count == 1 && found->pids[0] == JOB_PID + 1);
+        assert_true(found->gpus[1] && !found->gpus[0] && found->pid_count == 1 &&
+                    found->pids[0] == JOB_PID + 1);
         assert_true(fabs(found->speedup_max - 2.5) < 0.1);
-        assert_string_equal(findings_of(play((scene){busy, each_at_its_pace, .a = 60, .d = gpm, .seconds = 30, .gpus = 4, .rank_on_each = true})), "");
+        assert_string_equal(
+            findings_of(play((scene){busy, .gpu_at = each_at_its_pace, .a = 60, .d = gpm,
+                                     .seconds = 30, .gpus = 4, .rank_on_each = true})),
+            "");
     }
 }
 
@@ -103,12 +119,18 @@ static void slowed(const scene *setting, size_t gpu, double at_s, gw_readings *r
 static void heat_is_throttling_and_a_power_cap_is_routine(void **state)
 {
     (void)state;
-    const gw_diagnosis *result = play((scene){busy, slowed, .b = 0x20, .c = 705, .seconds = 30});
+    const gw_diagnosis *result =
+        play((scene){busy, .gpu_at = slowed, .b = 0x20, .c = 705, .seconds = 30});
     assert_string_equal(findings_of(result), "throttled:warning");
     assert_true(fabs(result->findings[0].speedup_max - 2) < 0.05);
-    assert_string_equal(findings_of(play((scene){busy, slowed, .b = 0x4, .c = 1050, .seconds = 30})), "");
-    assert_string_equal(findings_of(play((scene){busy, slowed, .b = 0x4, .c = 500, .seconds = 30})), "throttled:warning");
-    assert_string_equal(findings_of(play((scene){busy, slowed, .b = 0x113, .c = 900, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = slowed, .b = 0x4, .c = 1050, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = slowed, .b = 0x4, .c = 500, .seconds = 30})),
+        "throttled:warning");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = slowed, .b = 0x113, .c = 900, .seconds = 30})),
+        "");
 }
 
 static moment starts_late(const scene *setting, size_t gpu, double at_s)
@@ -131,9 +153,15 @@ static void linked(const scene *setting, size_t gpu, double at_s, gw_readings *r
 static void only_the_link_under_load_counts(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){starts_late, linked, .b = 4, .c = 16, .seconds = 30})), "");
-    assert_string_equal(findings_of(play((scene){starts_late, linked, .b = 4, .c = 8, .seconds = 30})), "slow-link:info");
-    assert_string_equal(findings_of(play((scene){starts_late, linked, .b = 2, .c = 16, .seconds = 30})), "slow-link:warning");
+    assert_string_equal(
+        findings_of(play((scene){starts_late, .gpu_at = linked, .b = 4, .c = 16, .seconds = 30})),
+        "");
+    assert_string_equal(
+        findings_of(play((scene){starts_late, .gpu_at = linked, .b = 4, .c = 8, .seconds = 30})),
+        "slow-link:info");
+    assert_string_equal(
+        findings_of(play((scene){starts_late, .gpu_at = linked, .b = 2, .c = 16, .seconds = 30})),
+        "slow-link:warning");
 }
 
 /* No tensor work, with the FP32 units at `b` percent. */
@@ -148,9 +176,14 @@ static void plain_arithmetic(const scene *setting, size_t gpu, double at_s, gw_r
 static void fp32_without_tensor_cores_is_worth_a_word_and_fp64_is_not(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){busy, plain_arithmetic, .b = 70, .d = 1, .seconds = 30})), "no-tensor-cores:info");
-    assert_string_equal(findings_of(play((scene){busy, plain_arithmetic, .b = 1, .d = 1, .seconds = 30})), "");
-    assert_true(is_unchecked(play((scene){busy, fades, .b = 99, .seconds = 30}), "no-tensor-cores"));
+    assert_string_equal(findings_of(play((scene){busy, .gpu_at = plain_arithmetic, .b = 70, .d = 1,
+                                                 .seconds = 30})),
+                        "no-tensor-cores:info");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = plain_arithmetic, .b = 1, .d = 1, .seconds = 30})),
+        "");
+    assert_true(is_unchecked(play((scene){busy, .gpu_at = fades, .b = 99, .seconds = 30}),
+                             "no-tensor-cores"));
 }
 
 static void reports_xid(const scene *setting, size_t gpu, double at_s, gw_readings *readings)
@@ -163,9 +196,14 @@ static void reports_xid(const scene *setting, size_t gpu, double at_s, gw_readin
 static void xids_are_told_apart_by_whose_fault_they_are(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){busy, reports_xid, .b = 79, .seconds = 30})), "gpu-error:error");
-    assert_string_equal(findings_of(play((scene){busy, reports_xid, .b = 31, .seconds = 30})), "gpu-error:warning");
-    assert_string_equal(findings_of(play((scene){busy, reports_xid, .b = 45, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = reports_xid, .b = 79, .seconds = 30})),
+        "gpu-error:error");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = reports_xid, .b = 31, .seconds = 30})),
+        "gpu-error:warning");
+    assert_string_equal(
+        findings_of(play((scene){busy, .gpu_at = reports_xid, .b = 45, .seconds = 30})), "");
 }
 
 int main(void)
