@@ -46,20 +46,28 @@ static const struct {
     {"unused-gpus", gw_log_unused_gpus, is_glimpse},
 };
 
-/* A logger that goes on long after the job was not started by it, so its start means nothing. */
-static bool logger_ran_apart(const gw_diagnosis *diagnosis)
+static bool began_empty(const gw_diagnosis *diagnosis)
 {
-    static const double SHORTEST_TAIL_S = 10, TAIL_TO_LEAD = 0.1, HELD_SHARE = 0.1;
+    static const double HELD_SHARE = 0.1;
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (use->works && use->lead.held_s > HELD_SHARE * use->span_s)
+            return false;
+    }
+    return true;
+}
+
+/* A logger that goes on long after the job was not started by it, so its start means nothing. */
+static bool ended_empty(const gw_diagnosis *diagnosis)
+{
+    static const double SHORTEST_TAIL_S = 10, TAIL_TO_LEAD = 0.1;
     bool any = false;
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (!use->works)
-            continue;
-        double empty_tail_s = use->tail.length_s - use->tail.held_s;
-        if (!use->activity->memory.count || use->lead.held_s > HELD_SHARE * use->span_s ||
-            empty_tail_s < GW_MAX(SHORTEST_TAIL_S, TAIL_TO_LEAD * use->lead.length_s))
+        double empty_s = use->activity->memory.count ? use->tail.length_s - use->tail.held_s : 0;
+        if (use->works && empty_s < GW_MAX(SHORTEST_TAIL_S, TAIL_TO_LEAD * use->lead.length_s))
             return false;
-        any = true;
+        any |= use->works;
     }
     return any;
 }
@@ -81,8 +89,11 @@ bool gw_decide_from_log(const gw_diagnosis *diagnosis, gw_finding *finding, cons
         *reason = "--gpu leaves GPUs out";
         return true;
     }
-    if (strcmp(finding->id, "slow-start") == 0)
-        return is_log(diagnosis) && logger_ran_apart(diagnosis);
+    if (strcmp(finding->id, "slow-start") == 0 && is_log(diagnosis)) {
+        if (began_empty(diagnosis))
+            finding->headline = "The work began late, or the logger early.";
+        return began_empty(diagnosis) && ended_empty(diagnosis);
+    }
     for (size_t i = 0; i < GW_COUNT(RULES); i++)
         if (strcmp(RULES[i].id, finding->id) == 0 && RULES[i].applies(diagnosis))
             RULES[i].decide(diagnosis, finding);

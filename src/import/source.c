@@ -35,18 +35,27 @@ static bool offer(gw_text_source *source, int format, const char *line)
     return READERS[format]->take(source->states[format], &source->sink, line);
 }
 
-/* Web pages keep a table's columns with no-break spaces. */
-static void plain_spaces(char *line)
+/* Web pages keep a table's columns with no-break spaces, and a job's output has colours. False if
+ * the line has neither. */
+static bool make_plain(char *line)
 {
-    char *to = strstr(line, "\xC2\xA0");
+    char *to = strpbrk(line, "\xC2\033");
     if (!to)
-        return;
-    for (const char *from = to; *from; from++) {
-        bool is_space = from[0] == '\xC2' && from[1] == '\xA0';
-        from += is_space;
-        *to++ = (char)(is_space ? ' ' : *from);
+        return false;
+    for (const char *from = to; *from;) {
+        size_t code =
+            from[0] == '\033' && from[1] == '[' ? 2 + strspn(from + 2, "0123456789;?") : 0;
+        if (code && from[code]) {
+            from += code + 1;
+        } else if (from[0] == '\xC2' && from[1] == '\xA0') {
+            *to++ = ' ';
+            from += 2;
+        } else {
+            *to++ = *from++;
+        }
     }
     *to = '\0';
+    return true;
 }
 
 static void take_line(gw_text_source *source, char *line)
@@ -54,7 +63,8 @@ static void take_line(gw_text_source *source, char *line)
     int asked = source->last_dense;
     if (asked >= 0 && offer(source, asked, line))
         return;
-    plain_spaces(line);
+    if (make_plain(line))
+        asked = -1;
     if (!line[strspn(line, " \t")])
         return;
     source->text_lines++;

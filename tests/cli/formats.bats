@@ -13,7 +13,7 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
     local want="$FIGURES"' == [["NVIDIA H200", 1, 98, 1423, 693]] and .findings == [] and '$ON_H200
     says "$want and .skipped_lines == 0" "$LOGS/h200-table.txt"
     for change in 's/  */ /g' 's/ /\xc2\xa0/g' 's/^/> /' 's/^/ 3: /' 's/^/web_1  | /' 's/^| *//' \
-        's/.*/    "&\\n",/' '9a Epoch 1: 50%|#####     | 5/10'; do
+        's/.*/    "&\\n",/' 's/.*/\x1b[1;32m&\x1b[0m/' '9a Epoch 1: 50%|#####     | 5/10'; do
         sed "$change" "$LOGS/h200-table.txt" | says "$want"
     done
     tr -s ' \n' ' ' <"$LOGS/h200-table.txt" | says "$want"
@@ -40,6 +40,11 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
         echo "step $t, loss 0.25"
     done | says 'ids == ["stalls:warning"] and .findings[0].period_s == 6 and .findings[0].pids == [77]
         and .duration_s == 60 and .skipped_lines == 60'
+}
+
+@test "tables that a job printed now and then come with a warning" {
+    for t in 0 100 200 300; do table "$t" 0:9000 && seq -f 'step %g' 3; done |
+        says 'any(.notes[]; test("printed them itself"))'
 }
 
 @test "several tables to the second keep their true length" {
@@ -120,6 +125,7 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
     sample_is sample=4 sm_active_pct=93 sm_occupancy_pct=13 tensor_pct=90 dram_pct=15 <"$LOGS/h200-dmon-gpm.txt"
     awk '{ print "2026-03-04 10:00:0" NR, $0 }' "$LOGS/h200-dmon-gpm.txt" | says '.duration_s == 4'
     printf '#Time gpu sm\n23:59:58 0 10\n23:59:59 0 20\n00:00:00 0 90\n' | says '.duration_s == 3'
+    refuses "no row that fits" <(printf '# gpu sm mem\n0 5\n')
     printf '# gpu   sm\n    0  100\n    0  1' | says '.gpus[0].util_mean == 100'
 }
 
@@ -132,7 +138,7 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
 }
 
 @test "dcgmi's ratios become percent, and graphics activity stands in for utilisation" {
-    grep -v GPU-.*I "$LOGS/made-dcgmi.txt" | sample_is index=0 util_pct=99 sm_active_pct=12.5 tensor_pct=1 \
+    grep -v 'GPU-C*I' "$LOGS/made-dcgmi.txt" | sample_is index=0 util_pct=99 sm_active_pct=12.5 tensor_pct=1 \
         pcie_rx_mib_s=2 energy_j=1200 clock_reasons=4
     says '[.gpus[] | [.index, .samples]] == [[0, 2], [null, 2]] and .skipped_lines == 0' "$LOGS/made-dcgmi.txt"
     printf '# GPU  GPUTL  GRACT\n    1  70  0.500\n' | sample_is index=1 util_pct=70
@@ -160,6 +166,7 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
         says '.gpus[0].util_mean == 66 and .duration_s == 10 and .skipped_lines == 1'
     jq -c '., .' "$json" | says '.gpus[0].samples == 2'
     jq -s . "$json" "$json" | says '.gpus[0].samples == 2'
+    refuses "does not parse" <(sed 's/ 88/ NaN/' "$json")
     refuses "Expected a recording" <(echo '{"gpus": [{"id": 1}]}')
 }
 

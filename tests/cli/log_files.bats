@@ -76,6 +76,17 @@ apps_log() {
     refuses "gpuwhy compare" "$recording" other.gpuwhy
 }
 
+@test "--gpu on a trace keeps the GPU's kernels and its ordinal" {
+    sed '/"kernel"/{p; s/"device": 0/"device": 1/; p}' "$BATS_TEST_DIRNAME/../fuzz/seeds/trace-torch.json" >trace.json
+    says '[.gpus[] | [.cuda, .kernels]] == [[1, 2]]' trace.json --gpu cuda:1
+}
+
+@test "--gpu on a recording leaves unjudged what needs all GPUs" {
+    "$WITH_NODE" a100x4 env CUDA_VISIBLE_DEVICES=3,2 "$GPUWHY" run -o four.gpuwhy -- sleep 1 2>/dev/null
+    says '[.gpus[] | [.index, .cuda]] == [[2, 1]] and .findings == []
+        and any(.unchecked[]; .id == "order-mismatch")' four.gpuwhy --gpu 2
+}
+
 @test "--gpu takes any of a GPU's names" {
     gpu_log 0 60 90 >gpu.csv
     says '[.gpus[].index] == [0] and .findings == [] and .processes[0].gpus[0].gpu == 0' gpu.csv <(apps_log) --gpu 0

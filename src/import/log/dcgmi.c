@@ -106,4 +106,10 @@ static bool take(void *state, gw_sink *sink, const char *line)
     return true;
 }
 
-const gw_reader gw_dcgmi_reader = {.state_size = sizeof(reader), .take = take, .dense = true};
+static bool object(const void *state, const gw_sink *sink, gw_error *objection)
+{
+    return gw_grid_object(&((const reader *)state)->grid, sink, objection);
+}
+
+const gw_reader gw_dcgmi_reader = {
+    .state_size = sizeof(reader), .take = take, .object = object, .dense = true};

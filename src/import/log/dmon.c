@@ -43,7 +43,7 @@ static bool take_header(reader *self, const char *line)
     gw_grid grid;
     gw_words names;
     if (!gw_grid_header(&grid, line, FIELDS, GW_COUNT(FIELDS), &names))
-        return false;
+        return self->grid.count && strchr(line, '#') && strstr(line, "Idx");
     size_t at = 0;
     while (at < 2 && at + 1 < names.count &&
            (gw_cell_is(names.at[at], "Date") || gw_cell_is(names.at[at], "Time")))
@@ -51,7 +51,7 @@ static bool take_header(reader *self, const char *line)
     /* In capitals, it is the header of an old dcgmi. */
     if (names.at[at].size != 3 || memcmp(names.at[at].at, "gpu", 3) != 0 ||
         !(gw_grid_has(&grid, GW_COLUMN_METRIC) || gw_grid_has(&grid, GW_COLUMN_REASON)))
-        return self->grid.count && strstr(line, "Idx");
+        return false;
     grid.clock = self->grid.clock;
     grid.last_size = 0;
     self->grid = grid;
@@ -87,4 +87,10 @@ static bool take(void *state, gw_sink *sink, const char *line)
     return true;
 }
 
-const gw_reader gw_dmon_reader = {.state_size = sizeof(reader), .take = take, .dense = true};
+static bool object(const void *state, const gw_sink *sink, gw_error *objection)
+{
+    return gw_grid_object(&((const reader *)state)->grid, sink, objection);
+}
+
+const gw_reader gw_dmon_reader = {
+    .state_size = sizeof(reader), .take = take, .object = object, .dense = true};

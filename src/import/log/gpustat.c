@@ -10,7 +10,8 @@ typedef struct {
     gw_draft draft;
     gw_bytes document; /* so far */
     int depth;
-    bool is_gpustat;
+    bool is_gpustat, any_read;
+    json_error_t fault; /* of the last document */
 } reader;
 
 static void put(gw_draft *draft, gw_open_row *into, gw_column column, const json_t *value)
@@ -54,7 +55,7 @@ static void read_gpu(gw_draft *draft, gw_sink *sink, json_t *gpu)
 static bool read_document(reader *self, gw_sink *sink)
 {
     json_t *root = json_loadb((const char *)self->document.data, self->document.size,
-                              JSON_DISABLE_EOF_CHECK, NULL);
+                              JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, &self->fault);
     size_t at, count = 0;
     json_t *gpu;
     gw_draft_look(&self->draft, sink);
@@ -67,6 +68,7 @@ static bool read_document(reader *self, gw_sink *sink)
     }
     gw_draft_close(&self->draft, sink);
     json_decref(root);
+    self->any_read |= count > 0;
     return count > 0;
 }
 
@@ -122,7 +124,7 @@ static bool take(void *state, gw_sink *sink, const char *line)
         taken |= self->is_gpustat || gw_cell_is(text, "{") || gw_starts_with(at, "\"hostname\"") ||
                  gw_starts_with(at, "\"driver_version\"");
         if (self->is_gpustat && !self->depth)
-            sink->skipped_lines += !read_document(self, sink);
+            taken = read_document(self, sink);
         bool too_large = self->document.size > GW_LONGEST_LINE_MIB << 20 || self->document.failed;
         if (too_large && self->is_gpustat)
             gw_refuse(
@@ -140,10 +142,22 @@ static void finish(void *state, gw_sink *sink)
     drop(state, sink);
 }
 
+static bool object(const void *state, const gw_sink *sink, gw_error *objection)
+{
+    const reader *self = state;
+    return !self->any_read && !sink->rows && self->fault.text[0] &&
+           !gw_fail(objection, "%s looks like gpustat's JSON, but does not parse: %s",
+                    sink->lines->name, self->fault.text);
+}
+
 static void release(void *state)
 {
     gw_bytes_free(&((reader *)state)->document);
 }
 
-const gw_reader gw_gpustat_reader = {
-    .state_size = sizeof(reader), .take = take, .finish = finish, .release = release};
+const gw_reader gw_gpustat_reader = {.state_size = sizeof(reader),
+                                     .take = take,
+                                     .finish = finish,
+                                     .release = release,
+                                     .object = object,
+                                     .dense = true};

@@ -16,7 +16,9 @@ bool gw_grid_header(gw_grid *grid, const char *line, const gw_grid_field *fields
                     gw_words *names)
 {
     const char *hash = strchr(line, '#');
-    if (!hash)
+    gw_cell first;
+    if (!hash || !gw_cell_words(gw_cell_of(hash + 1), MARKS, &first, 1) ||
+        !gw_is_named(first, "date time gpu entity"))
         return false;
     grid->prefix =
         gw_cell_words((gw_cell){line, (size_t)(hash - line)}, MARKS, names->at, GW_GRID_WORDS);
@@ -29,6 +31,13 @@ bool gw_grid_header(gw_grid *grid, const char *line, const gw_grid_field *fields
                 grid->columns[i] = fields[f].column;
     }
     return names->count > 1;
+}
+
+bool gw_grid_object(const gw_grid *grid, const gw_sink *sink, gw_error *objection)
+{
+    return grid->count && !sink->rows &&
+           !gw_fail(objection, "%s has a header of %zu columns, but no row that fits it",
+                    sink->lines->name, grid->count);
 }
 
 bool gw_grid_has(const gw_grid *grid, gw_column_kind kind)

@@ -28,9 +28,12 @@ typedef struct {
 
 void gw_grid_split(const char *line, gw_words *words);
 
-/* Fills `grid`, but for its clock, and `names` if the line has a "#". */
+/* Fills `grid`, but for its clock, and `names` if the line may be such a header. */
 bool gw_grid_header(gw_grid *grid, const char *line, const gw_grid_field *fields, size_t count,
                     gw_words *names);
+
+/* As a reader objects. */
+bool gw_grid_object(const gw_grid *grid, const gw_sink *sink, gw_error *objection);
 
 bool gw_grid_has(const gw_grid *grid, gw_column_kind kind);
 

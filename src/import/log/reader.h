@@ -30,7 +30,7 @@ typedef struct {
     void (*release)(void *state);
     /* Says why lines that looked like this format gave no rows, if there were any. */
     bool (*object)(const void *state, const gw_sink *sink, gw_error *objection);
-    bool dense; /* each of its lines is a row or a header, and never a job's message */
+    bool dense; /* its lines come in runs, and none is a job's message */
 } gw_reader;
 
 extern const gw_reader gw_gpustat_reader, gw_xml_reader, gw_dmon_reader, gw_dcgmi_reader,

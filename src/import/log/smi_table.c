@@ -28,7 +28,8 @@ typedef struct {
     gw_draft draft;
     stage due;
     char date[32];
-    uint64_t date_line, table_line;
+    uint64_t date_line, table_line, tables;
+    double first_time_s;
     char bus_ids[GW_MAX_GPUS][32]; /* by index, for the process box */
 } reader;
 
@@ -66,6 +67,8 @@ static bool take_title(reader *self, gw_sink *sink, const cell *in)
     if (self->date[0] && sink->lines->number - self->date_line <= DATE_LINES)
         put(self, &self->draft.heading, GW_COLUMN_TIME, 0, gw_cell_of(self->date));
     self->date[0] = '\0';
+    if (self->draft.heading.row.has_time && !self->tables++)
+        self->first_time_s = self->draft.clock.now_s;
     if (in->count > 4 && gw_cell_is(in->words[3], "Version:"))
         put(self, &self->draft.heading, GW_COLUMN_TEXT, GW_TEXT_DRIVER, in->words[4]);
     return true;
@@ -215,7 +218,15 @@ static bool take(void *state, gw_sink *sink, const char *line)
 
 static void finish(void *state, gw_sink *sink)
 {
-    close_gpu(state, sink);
+    /* Loggers are seldom this slow, and jobs print a table between their epochs. */
+    static const double SLOW_S = 30;
+    reader *self = state;
+    close_gpu(self, sink);
+    if (self->tables > 1 && sink->skipped_lines > self->tables &&
+        self->draft.clock.now_s - self->first_time_s > SLOW_S * (double)(self->tables - 1))
+        gw_timeline_remark(sink->timeline,
+                           "The tables lie between other output. If the job printed them itself, "
+                           "they show only moments in which it had paused to do so.");
 }
 
 const gw_reader gw_smi_table_reader = {

@@ -153,5 +153,8 @@ static bool take(void *state, gw_sink *sink, const char *line)
     return taken;
 }
 
-const gw_reader gw_xml_reader = {
-    .state_size = sizeof(reader), .take = take, .finish = finish, .release = release};
+const gw_reader gw_xml_reader = {.state_size = sizeof(reader),
+                                 .take = take,
+                                 .finish = finish,
+                                 .release = release,
+                                 .dense = true};
