@@ -71,7 +71,9 @@ typedef struct {
 
 typedef struct {
     gw_source source;
-    bool untimed; /* a log without times: a "second" is a sample */
+    bool untimed;  /* a log without times: a "second" is a sample */
+    bool dated;    /* a log with calendar dates */
+    bool narrowed; /* the user left out some of the GPUs */
     double duration_s, interval_s;
     char host[256], command[1024];
     json_t *env;
@@ -91,7 +93,6 @@ typedef struct {
     gw_gpu *gpus[GW_MAX_GPUS];
     gw_stated stated[GW_MAX_GPUS];
     size_t gpu_count;
-    bool narrowed; /* the user left out some of the GPUs */
     gw_process *processes;
     size_t process_count, process_capacity;
     bool processes_dropped;
@@ -106,8 +107,7 @@ typedef struct {
 
     gw_window window;
     gw_tap tap;
-    bool dated;     /* a log with calendar dates: */
-    double epoch_s; /* time 0 on its own clock, in seconds from 1970 */
+    double epoch_s; /* if dated, time 0 on the log's own clock, in seconds from 1970 */
     gw_messages messages;
     uint64_t skipped_lines;
     char remarks[GW_MAX_REMARKS][400]; /* what a reader should know about the data */

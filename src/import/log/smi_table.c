@@ -202,15 +202,16 @@ static bool take(void *state, gw_sink *sink, const char *line)
 {
     reader *self = state;
     bool taken = false;
-    for (const char *at = line, *end; at; at = *end ? end + 1 : NULL) {
+    bool barred = strchr(line, '|') != NULL;
+    for (const char *at = line, *end; *at; at = end + (*end != '\0')) {
         end = strchrnul(at, '|');
-        taken |= take_cell(self, sink, gw_trimmed(at, end), at > line || *end);
+        taken |= take_cell(self, sink, gw_trimmed(at, end), barred);
     }
     /* A GPU's second line never goes on in the next. */
     if (self->due == MEMORY || self->due == UTIL)
         self->due = MIG_MODE;
-    bool is_frame = strstr(line, "+---") || (self->table_line && strchr(line, '|') &&
-                                             sink->lines->number - self->table_line <= 2);
+    bool is_frame = strstr(line, "+---") ||
+                    (self->table_line && barred && sink->lines->number - self->table_line <= 2);
     if (taken || is_frame)
         self->table_line = sink->lines->number;
     return taken || is_frame;

@@ -137,10 +137,12 @@ static bool take(void *state, gw_sink *sink, const char *line)
         return false;
     for (const char *root = strstr(at, ROOT); *at && !sink->failed;) {
         const char *gpu = self->parser ? NULL : strstr(at, GPU);
-        if (at == root || (gpu && (!root || gpu < root))) {
-            start(self, at == root);
-            root = at == root ? strstr(at + 1, ROOT) : root;
-            at = gw_starts_with(at, ROOT) ? at : gpu;
+        if (root && root == at) {
+            start(self, true);
+            root = strstr(at + 1, ROOT);
+        } else if (gpu && (!root || gpu < root)) {
+            start(self, false);
+            at = gpu;
         }
         const char *end = root ? root : at + strlen(at);
         taken |= self->parser != NULL;
