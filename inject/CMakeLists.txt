@@ -15,3 +15,8 @@ target_include_directories(gpuwhy-trace PRIVATE ${src})
 target_compile_options(gpuwhy-trace PRIVATE -fno-sanitize=all)
 target_link_options(gpuwhy-trace PRIVATE -fno-sanitize=all "LINKER:-z,nodelete,-z,defs")
 target_link_libraries(gpuwhy-trace PRIVATE dep::cupti Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(trace-records EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/trace-records.c
+  records.c collector.c post.c)
+target_include_directories(trace-records PRIVATE .)
+target_link_libraries(trace-records PRIVATE gpuwhy-core dep::cupti)

@@ -7,7 +7,7 @@
 
 enum {
     MAX_PENDING = 1 << 16,
-    LOOK_BACK = 16, /* an event that is further out of place leaves the order to qsort */
+    RADIX_BITS = 11,
     CACHED_NAMES = 1024,
 };
 
@@ -25,7 +25,7 @@ typedef struct {
 
 static struct {
     /* Streams' records come out of order, so each event waits one round for earlier ones. */
-    gw_trace_event *pending;
+    gw_trace_event *pending, *spare;
     size_t pending_count;
     bool unsorted;
     int64_t horizon_ns;
@@ -43,7 +43,8 @@ static struct {
 bool collector_init(void)
 {
     self.pending = malloc(MAX_PENDING * sizeof *self.pending);
-    return self.pending;
+    self.spare = malloc(MAX_PENDING * sizeof *self.spare);
+    return self.pending && self.spare;
 }
 
 void collector_name_device(int ordinal, const uint8_t uuid[16], int sm_count)
@@ -80,11 +81,38 @@ static void sum(const gw_trace_event *event)
     to->has_news = true;
 }
 
+static size_t digit_of(const gw_trace_event *event, int64_t first_ns, int shift)
+{
+    return (uint64_t)(event->start_ns - first_ns) >> shift & ((1 << RADIX_BITS) - 1);
+}
+
+/* By radix, since qsort alone would cost more for each record than all the rest. */
+static void sort_pending(void)
+{
+    int64_t first_ns = INT64_MAX, last_ns = 0;
+    for (size_t i = 0; i < self.pending_count; i++) {
+        first_ns = GW_MIN(first_ns, self.pending[i].start_ns);
+        last_ns = GW_MAX(last_ns, self.pending[i].start_ns);
+    }
+    for (int shift = 0; shift < 63 && (last_ns - first_ns) >> shift; shift += RADIX_BITS) {
+        gw_trace_event *from = self.pending, *to = self.spare;
+        uint32_t place[(1 << RADIX_BITS) + 1] = {0};
+        for (size_t i = 0; i < self.pending_count; i++)
+            place[digit_of(&from[i], first_ns, shift) + 1]++;
+        for (size_t digit = 1; digit < GW_COUNT(place); digit++)
+            place[digit] += place[digit - 1];
+        for (size_t i = 0; i < self.pending_count; i++)
+            to[place[digit_of(&from[i], first_ns, shift)]++] = from[i];
+        self.pending = to;
+        self.spare = from;
+    }
+}
+
 /* Sums the pending events that start by `until_ns`, and at least `least` of them. */
 static void release(int64_t until_ns, size_t least)
 {
     if (self.unsorted)
-        qsort(self.pending, self.pending_count, sizeof *self.pending, gw_trace_event_order);
+        sort_pending();
     self.unsorted = false;
     size_t count = 0;
     while (count < self.pending_count &&
@@ -119,12 +147,7 @@ void collector_add(gw_trace_event event, const char *name)
     if (self.pending_count == MAX_PENDING)
         release(0, MAX_PENDING * 3 / 4);
     size_t at = self.pending_count++;
-    for (int steps = 0; at > 0 && self.pending[at - 1].start_ns > event.start_ns; at--) {
-        self.unsorted |= ++steps > LOOK_BACK;
-        if (self.unsorted)
-            break;
-        self.pending[at] = self.pending[at - 1];
-    }
+    self.unsorted |= at && self.pending[at - 1].start_ns > event.start_ns;
     self.pending[at] = event;
 }
 

@@ -10,8 +10,8 @@ enum {
 
 /* A wait names its context but not its GPU. */
 static struct {
-    bool known;
     uint32_t id;
+    bool known;
     uint8_t device;
 } contexts[CONTEXTS];
 

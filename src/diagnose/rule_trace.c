@@ -13,6 +13,8 @@ static const double SHORT_GAP_SHARE = 0.25, SECOND_CAUSE_SHARE = 0.2;
 static const uint64_t FEWEST_STOPS = 10, FEWEST_LAUNCHES = 50;
 /* With a wait this often, no queue can build up, so the gaps between launches are its doing too. */
 static const double KERNELS_PER_FREQUENT_STOP = 10;
+/* A mean gap after a wait that is more than waking up and launching. */
+static const double SLOW_HOST_S = 0.5e-3;
 static const double WARNING_SHARE = 0.15, INFO_SHARE = 0.05;
 
 /* One of the three causes, on one GPU. */
@@ -42,9 +44,8 @@ static double between_s(const gw_trace_sums *sums, gw_layer inner, gw_layer oute
 static double idle_outside_work_s(const gw_diagnosis *diagnosis, size_t position)
 {
     const gw_use *use = &diagnosis->uses[position];
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
-        if (diagnosis->findings[i].explains[position])
-            return 0;
+    if (gw_is_explained(diagnosis, position))
+        return 0;
     if (use->unmeasured || use->work.length_s <= 0)
         return INFINITY;
     bool is_file = diagnosis->timeline->source == GW_SOURCE_TRACE;
@@ -56,6 +57,9 @@ bool gw_charge_idle(const gw_diagnosis *diagnosis, gw_finding *finding, size_t p
 {
     gw_trace_view view;
     if (!gw_view_trace(diagnosis->timeline, position, &view) || lost_s < INFO_SHARE * span_s)
+        return false;
+    /* The little work of a GPU that is held idle is no cause of that. */
+    if (diagnosis->uses[position].idle && diagnosis->uses[position].work.length_s > 0)
         return false;
     /* The driver's utilisation takes in copies and short gaps, in which no kernel ran. */
     double seeming_s = fmin(fmax(diagnosis->uses[position].work.busy_s - view.busy_s, 0),
@@ -154,8 +158,7 @@ static void describe_copies(const gw_diagnosis *diagnosis, const gw_trace_view *
                     gw_byte_size(all.bytes).text, (unsigned long long)all.count,
                     all.count == 1 ? "y" : "ies", (double)all.bytes / (double)all.ns);
     }
-    if (finding->share < 0.5)
-        finding->headline = "It often waited for copies.";
+
     if (pageable_ns > all_ns / 2) {
         gw_evidence(finding, "Most of that is pageable memory, which the driver copies twice and "
                              "cannot overlap with kernels.");
@@ -178,6 +181,14 @@ typedef struct {
     double sync_s, launch_s;
 } short_gaps;
 
+/* Work, and the gaps under a millisecond that are no wait's. Longer ones are the host's own. */
+static double stepping_s(const gw_trace_sums *sums)
+{
+    double short_s = gw_ns_to_s(sums->gaps[0].ns + sums->gaps[1].ns + sums->gaps[2].ns);
+    return gw_ns_to_s(sums->layer_ns[GW_ANYTHING_RAN]) +
+           fmax(short_s - gw_ns_to_s(sums->sync_gaps.ns), gw_ns_to_s(sums->launch_gaps.ns));
+}
+
 static short_gaps divide_gaps(const gw_trace_view *view)
 {
     const gw_trace_sums *sums = &view->trace->sums;
@@ -193,12 +204,13 @@ static short_gaps divide_gaps(const gw_trace_view *view)
     /* Where the host takes far longer than the GPU, letting it run ahead gains little. */
     double idle_s = fed_s(view) - gw_ns_to_s(sums->layer_ns[GW_DATA_MOVED]) -
                     gw_ns_to_s(view->trace->loader_idle_ns);
-    if (lost.sync_s + lost.launch_s < idle_s / 2)
+    if (gw_ns_to_s(sums->sync_gaps.ns) >= SLOW_HOST_S * (double)stops && lost.sync_s < idle_s / 2)
         lost.sync_s = 0;
-    if (lost.sync_s + lost.launch_s < SHORT_GAP_SHARE * fed_s(view))
+    double brisk_s = fmin(fed_s(view), stepping_s(sums) + lost.sync_s);
+    if (lost.sync_s + lost.launch_s < SHORT_GAP_SHARE * brisk_s)
         return (short_gaps){0};
     double *lesser_s = lost.sync_s < lost.launch_s ? &lost.sync_s : &lost.launch_s;
-    if (*lesser_s < SECOND_CAUSE_SHARE * fed_s(view))
+    if (*lesser_s < SECOND_CAUSE_SHARE * brisk_s)
         *lesser_s = 0;
     return lost;
 }

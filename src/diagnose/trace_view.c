@@ -20,17 +20,6 @@ bool gw_view_trace(const gw_timeline *timeline, size_t position, gw_trace_view *
     return true;
 }
 
-static bool is_traced(const gw_timeline *timeline, int pid, size_t position)
-{
-    gw_trace_view view;
-    if (!gw_view_trace(timeline, position, &view))
-        return false;
-    for (size_t i = 0; i < view.trace->process_count; i++)
-        if (view.trace->processes[i].pid == pid)
-            return true;
-    return false;
-}
-
 bool gw_trace_is_whole(const gw_timeline *timeline)
 {
     const gw_traces *traces = &timeline->traces;
@@ -43,8 +32,10 @@ bool gw_trace_is_whole(const gw_timeline *timeline)
         const gw_process *process = &timeline->processes[i];
         for (size_t u = 0; process->owner == GW_OWNER_JOB && u < process->use_count; u++) {
             const gw_process_use *use = &process->uses[u];
+            const gw_gpu_trace *trace =
+                gw_traces_find(traces, &timeline->gpus[use->gpu]->names, use->gpu);
             if (use->sm_pct.count && use->sm_pct.max > GW_PAUSE_PCT &&
-                !is_traced(timeline, process->pid, use->gpu))
+                !gw_traced_ordinal(trace, process->pid).known)
                 return false;
         }
     }

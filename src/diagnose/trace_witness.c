@@ -25,8 +25,6 @@ static void describe_loader(const gw_diagnosis *diagnosis, const gw_trace_view *
     const gw_traces *traces = &diagnosis->timeline->traces;
     double call_s = gw_ns_to_s(traces->loader.ns) / (double)traces->loader.count;
     finding->share = gw_ns_to_s(view->trace->loader_idle_ns) / view->window_s;
-    finding->headline =
-        finding->share < 0.5 ? "It often waited for input." : "It mostly waited for input.";
     gw_summarise(finding, "%s stood idle for %.0f%% of the time while the DataLoader made a batch",
                  gw_subject(diagnosis, finding).text, 100 * finding->share);
     if (traces->steps.count)
@@ -258,12 +256,30 @@ static bool decide_placement(const gw_diagnosis *diagnosis, gw_finding *finding,
     return false;
 }
 
-/* A file's kernels are use, however few, and it does not show memory. */
+/* A file's kernels are use, however few. */
 static bool rule_out_for_file(const gw_diagnosis *diagnosis, gw_finding *finding,
                               const char **reason)
 {
     (void)finding, (void)reason;
     return is_file(diagnosis);
+}
+
+/* Kernels can be so short that the driver reads 0%, and the time between them has its cause. */
+static bool yield_idle_gpus(const gw_diagnosis *diagnosis, gw_finding *finding, const char **reason)
+{
+    (void)finding, (void)reason;
+    bool any = false;
+    for (size_t gpu = 0; gpu < diagnosis->timeline->gpu_count; gpu++) {
+        const gw_use *use = &diagnosis->uses[gpu];
+        bool explained = false;
+        for (size_t i = 0; i < diagnosis->finding_count; i++)
+            explained |=
+                !diagnosis->findings[i].of_identity && diagnosis->findings[i].explains[gpu];
+        if (use->long_pause || (use->idle && !explained))
+            return false;
+        any |= use->idle;
+    }
+    return any || is_file(diagnosis);
 }
 
 /* A file shows the host too little to say more of the idle time than its causes have. */
@@ -281,6 +297,17 @@ static bool yield_to_cause(const gw_diagnosis *diagnosis, gw_finding *finding, c
     return false;
 }
 
+/* A GPU that got only the data is already named. */
+static bool yield_to_placement(const gw_diagnosis *diagnosis, gw_finding *finding,
+                               const char **reason)
+{
+    (void)finding, (void)reason;
+    for (size_t i = 0; is_file(diagnosis) && i < diagnosis->finding_count; i++)
+        if (strcmp(diagnosis->findings[i].id, "wrong-gpu") == 0)
+            return true;
+    return false;
+}
+
 bool gw_decide_from_trace(const gw_diagnosis *diagnosis, gw_finding *finding, const char **reason)
 {
     static const struct {
@@ -289,9 +316,9 @@ bool gw_decide_from_trace(const gw_diagnosis *diagnosis, gw_finding *finding, co
     } witnesses[] = {
         {"input-cpu", decide_input},           {"small-kernels", decide_grids},
         {"no-tensor-cores", decide_precision}, {"wrong-gpu", decide_placement},
-        {"never-used", rule_out_for_file},     {"idle-holding-memory", rule_out_for_file},
+        {"never-used", rule_out_for_file},     {"idle-holding-memory", yield_idle_gpus},
         {"low-utilization", yield_to_cause},   {"slow-start", yield_to_cause},
-        {"idle-tail", yield_to_cause},
+        {"idle-tail", yield_to_cause},         {"unused-gpus", yield_to_placement},
     };
     if (!diagnosis->timeline->traces.gpu_count || diagnosis->too_short)
         return false;

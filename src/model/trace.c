@@ -45,6 +45,14 @@ const gw_gpu_trace *gw_traces_find(const gw_traces *traces, const gw_gpu_names *
     return NULL;
 }
 
+gw_ordinal gw_traced_ordinal(const gw_gpu_trace *trace, int pid)
+{
+    for (size_t i = 0; trace && i < trace->process_count; i++)
+        if (trace->processes[i].pid == pid)
+            return trace->processes[i].ordinal;
+    return (gw_ordinal){0};
+}
+
 void gw_trace_add_kernels(gw_gpu_trace *trace, const gw_kernels *kernels)
 {
     for (size_t i = 0; i < kernels->count; i++) {
@@ -89,7 +97,7 @@ gw_phrase gw_short_time(double seconds)
         return gw_seconds(seconds);
     bool micro = seconds < 0.9995e-3;
     double value = seconds * (micro ? 1e6 : 1e3);
-    return gw_phrasef("%.*f %s", value < 9.95, value, micro ? "us" : "ms");
+    return gw_phrasef("%.*f%s", value < 9.95, value, micro ? "us" : "ms");
 }
 
 gw_phrase gw_byte_size(uint64_t bytes)

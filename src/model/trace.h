@@ -58,6 +58,9 @@ gw_traced_process *gw_trace_process(gw_gpu_trace *trace, int pid);
 const gw_gpu_trace *gw_traces_find(const gw_traces *traces, const gw_gpu_names *names,
                                    size_t position);
 
+/* What a process itself called that GPU, if it was traced there. `trace` may be NULL. */
+gw_ordinal gw_traced_ordinal(const gw_gpu_trace *trace, int pid);
+
 /* Adds kernels by their names as a profiler gives them. */
 void gw_trace_add_kernels(gw_gpu_trace *trace, const gw_kernels *kernels);
 
@@ -73,7 +76,7 @@ static inline double gw_ns_to_s(uint64_t ns)
     return (double)ns / 1e9;
 }
 
-/* "1.6 us", "98 ms", "4.2s" */
+/* "1.6us", "98ms", "4.2s" */
 gw_phrase gw_short_time(double seconds);
 
 /* "20 B", "79 KiB", "2.4 GiB" */

@@ -52,8 +52,8 @@ static void put_kernels(const gw_trace_view *view, gw_page *page)
 
 static void put_classes(gw_page *page, const char *label, const gw_tally *classes)
 {
-    static const char *const names[GW_LENGTH_CLASSES] = {"under 10 us", "10-100 us", "0.1-1 ms",
-                                                         "1-10 ms",     "10-100 ms", "over 100 ms"};
+    static const char *const names[GW_LENGTH_CLASSES] = {"under 10us", "10-100us", "0.1-1ms",
+                                                         "1-10ms",     "10-100ms", "over 100ms"};
     bool any = false;
     for (size_t i = 0; i < GW_LENGTH_CLASSES; i++) {
         if (!classes[i].count)
@@ -280,15 +280,11 @@ void gw_report_trace_json(const gw_diagnosis *diagnosis, size_t position, json_t
     const gw_timeline *timeline = diagnosis->timeline;
     gw_trace_view view;
     bool traced = gw_view_trace(timeline, position, &view);
-    const gw_trace_sums *sums = traced                        ? &view.trace->sums
-                                : gw_trace_is_whole(timeline) ? &nothing
-                                                              : NULL;
-    gw_ordinal ordinal = timeline->traces.ordinals[position];
-    if (ordinal.known)
-        json_object_set_new(entry, "cuda", json_integer(ordinal.value));
-    json_object_set_new(entry, "kernels", sums ? count_json(sums->kernels) : json_null());
+    bool known = traced || gw_trace_is_whole(timeline);
+    const gw_trace_sums *sums = traced ? &view.trace->sums : &nothing;
+    json_object_set_new(entry, "kernels", known ? count_json(sums->kernels) : json_null());
     json_object_set_new(entry, "kernel_busy_s",
-                        sums ? seconds_json(sums->layer_ns[GW_KERNELS_RAN]) : json_null());
+                        known ? seconds_json(sums->layer_ns[GW_KERNELS_RAN]) : json_null());
     json_object_set_new(entry, "trace",
                         traced ? details_json(&timeline->traces, &view) : json_null());
 }

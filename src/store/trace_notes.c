@@ -114,7 +114,8 @@ static void apply_work(const json_t *note, gw_timeline *timeline)
     gw_gpu_trace *trace = gw_traces_gpu(&timeline->traces, uuid, 0);
     if (!trace)
         return;
-    trace->from_s = trace->to_s > 0 ? fmin(trace->from_s, middle_s - half_s) : middle_s - half_s;
+    from_s = fmax(middle_s - half_s, 0);
+    trace->from_s = trace->to_s > 0 ? fmin(trace->from_s, from_s) : from_s;
     trace->to_s = fmax(trace->to_s, middle_s + half_s);
     trace->sm_count = integer_of(note, "sm_count");
     gw_trace_sums sums = {0};

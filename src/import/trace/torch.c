@@ -15,7 +15,7 @@ typedef struct {
     gw_scan scan;
     gw_profile *profile;
     gw_timeline *timeline;
-    bool has_list;
+    bool has_list, clock_is_far;
     int pid; /* a trace is of one process */
     char command[256];
 } reader;
@@ -46,7 +46,7 @@ static void read_arguments(gw_scan *scan, entry *event)
     if (!gw_scan_enter(scan, '{'))
         return;
     for (char key[32]; gw_scan_key(scan, key, sizeof key);) {
-        if (is(key, "device"))
+        if (is(key, "device") || is(key, "inDevice"))
             event->device = gw_scan_number(scan);
         else if (is(key, "bytes"))
             event->bytes = gw_scan_number(scan);
@@ -54,8 +54,6 @@ static void read_arguments(gw_scan *scan, entry *event)
             event->blocks = read_product(scan);
         else if (is(key, "graph id"))
             event->graph = gw_scan_number(scan);
-        else if (is(key, "inDevice") || (is(key, "fromDevice") && isnan(event->device)))
-            event->device = gw_scan_number(scan);
         else if (is(key, "name"))
             gw_scan_text(scan, event->label, sizeof event->label);
         else
@@ -155,14 +153,16 @@ static bool describe(reader *self, const entry *from, gw_trace_event *event)
 
 static void add_entry(reader *self, const entry *from)
 {
-    static const long double LATEST_US = 4e15L;
+    static const long double LATEST_US = 4e15L, DAY_US = 86400e6L;
     if (is(from->phase, "M") && is(from->name, "process_name") && !self->command[0])
         GW_COPY(self->command, from->label);
     if (!is(from->phase, "X"))
         return;
-    /* CUPTI gives zeros for work that had not ended. */
+    /* CUPTI gives zeros for a time that it does not know. A clock may start at zero too. */
+    self->clock_is_far |= from->start_us > DAY_US;
     bool timed = fabsl(from->start_us) < LATEST_US && from->length_us >= 0 &&
-                 from->length_us < LATEST_US && (from->start_us != 0 || from->length_us > 0);
+                 from->length_us < LATEST_US &&
+                 (from->start_us != 0 || (from->length_us > 0 && !self->clock_is_far));
     gw_trace_event event = {0};
     if (timed) {
         event.start_ns = llroundl(from->start_us * 1000);
