@@ -4,6 +4,7 @@
 
 enum {
     GW_NVML_SUCCESS = 0,
+    GW_NVML_ERROR_INVALID_ARGUMENT = 2,
     GW_NVML_ERROR_NOT_SUPPORTED = 3,
     GW_NVML_ERROR_NO_PERMISSION = 4,
     GW_NVML_ERROR_NOT_FOUND = 6,
@@ -16,17 +17,42 @@ enum {
     GW_NVML_ERROR_RESET_REQUIRED = 16,
     GW_NVML_ERROR_OPERATING_SYSTEM = 17,
     GW_NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+    GW_NVML_ERROR_DEPRECATED = 26,
     GW_NVML_ERROR_UNKNOWN = 999,
 
+    GW_NVML_CLOCK_GRAPHICS = 0,
     GW_NVML_CLOCK_SM = 1,
     GW_NVML_CLOCK_MEM = 2,
+    GW_NVML_CLOCK_VIDEO = 3,
     GW_NVML_TEMPERATURE_GPU = 0,
     GW_NVML_DEVICE_MIG_ENABLE = 1,
     GW_NVML_DEVICE_UUID_V2_BUFFER_SIZE = 96,
     GW_NVML_DEVICE_NAME_V2_BUFFER_SIZE = 96,
     GW_NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE = 80,
     GW_NVML_GPU_UTILIZATION_SAMPLES = 1,
+    GW_NVML_PROCESSOR_CLK_SAMPLES = 5,
+    GW_NVML_MEMORY_CLK_SAMPLES = 6,
     GW_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+    GW_NVML_VALUE_TYPE_UNSIGNED_LONG = 2,
+    GW_NVML_VALUE_TYPE_UNSIGNED_LONG_LONG = 3,
+    GW_NVML_VALUE_TYPE_SIGNED_INT = 5,
+
+    GW_NVML_TEMPERATURE_THRESHOLD_SHUTDOWN = 0,
+    GW_NVML_TEMPERATURE_THRESHOLD_SLOWDOWN = 1,
+    GW_NVML_INFOROM_OEM = 0,
+    GW_NVML_INFOROM_ECC = 1,
+    GW_NVML_INFOROM_POWER = 2,
+    GW_NVML_MEMORY_ERROR_TYPE_CORRECTED = 0,
+    GW_NVML_MEMORY_ERROR_TYPE_UNCORRECTED = 1,
+    GW_NVML_VOLATILE_ECC = 0,
+    GW_NVML_AGGREGATE_ECC = 1,
+    GW_NVML_MEMORY_LOCATION_DRAM = 2,
+    GW_NVML_MEMORY_LOCATION_SRAM = 7,
+    GW_NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS = 0,
+    GW_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR = 1,
+    GW_NVML_FI_DEV_MEMORY_TEMP = 82,
+    GW_NVML_FI_DEV_POWER_AVERAGE = 185,
+    GW_NVML_FI_DEV_POWER_INSTANT = 186,
 
     GW_NVML_GPM_SUPPORT_VERSION = 1,
     GW_NVML_GPM_METRICS_GET_VERSION = 1,
@@ -118,6 +144,28 @@ typedef struct {
     unsigned gpu_instance, compute_instance;
 } gw_nvml_event;
 
+typedef struct {
+    unsigned id, scope;
+    long long timestamp_us, latency_us;
+    unsigned type;
+    int status;
+    union {
+        unsigned number;
+        int signed_number;
+        unsigned long long wide;
+    } value;
+} gw_nvml_field;
+
+typedef struct {
+    unsigned long long total, free, used;
+} gw_nvml_bar1;
+
+typedef struct {
+    unsigned sms, copy_engines, decoders, encoders, jpeg_engines, flow_engines;
+    unsigned gpu_slices, compute_slices;
+    unsigned long long memory_mib;
+} gw_nvml_attributes;
+
 /* X(symbol, parameters). Every function returns a status, and any of them may be missing. */
 #define GW_NVML_FUNCTIONS(X)                                                                       \
     X(nvmlInit_v2, (void))                                                                         \
@@ -160,6 +208,54 @@ typedef struct {
     X(nvmlEventSetCreate, (gw_nvml_event_set *))                                                   \
     X(nvmlDeviceRegisterEvents, (gw_nvml_device, unsigned long long, gw_nvml_event_set))           \
     X(nvmlEventSetWait_v2, (gw_nvml_event_set, gw_nvml_event *, unsigned))                         \
+    X(nvmlSystemGetNVMLVersion, (char *, unsigned))                                                \
+    X(nvmlSystemGetCudaDriverVersion, (int *))                                                     \
+    X(nvmlSystemGetProcessName, (unsigned, char *, unsigned))                                      \
+    X(nvmlDeviceGetSerial, (gw_nvml_device, char *, unsigned))                                     \
+    X(nvmlDeviceGetVbiosVersion, (gw_nvml_device, char *, unsigned))                               \
+    X(nvmlDeviceGetBoardPartNumber, (gw_nvml_device, char *, unsigned))                            \
+    X(nvmlDeviceGetInforomImageVersion, (gw_nvml_device, char *, unsigned))                        \
+    X(nvmlDeviceGetInforomVersion, (gw_nvml_device, unsigned, char *, unsigned))                   \
+    X(nvmlDeviceGetBrand, (gw_nvml_device, unsigned *))                                            \
+    X(nvmlDeviceGetArchitecture, (gw_nvml_device, unsigned *))                                     \
+    X(nvmlDeviceGetDisplayMode, (gw_nvml_device, unsigned *))                                      \
+    X(nvmlDeviceGetDisplayActive, (gw_nvml_device, unsigned *))                                    \
+    X(nvmlDeviceGetPersistenceMode, (gw_nvml_device, unsigned *))                                  \
+    X(nvmlDeviceGetAccountingMode, (gw_nvml_device, unsigned *))                                   \
+    X(nvmlDeviceGetAccountingBufferSize, (gw_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetComputeMode, (gw_nvml_device, unsigned *))                                      \
+    X(nvmlDeviceGetFanSpeed, (gw_nvml_device, unsigned *))                                         \
+    X(nvmlDeviceGetPerformanceState, (gw_nvml_device, unsigned *))                                 \
+    X(nvmlDeviceGetGpuMaxPcieLinkGeneration, (gw_nvml_device, unsigned *))                         \
+    X(nvmlDeviceGetPowerManagementMode, (gw_nvml_device, unsigned *))                              \
+    X(nvmlDeviceGetPowerManagementLimit, (gw_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetPowerManagementDefaultLimit, (gw_nvml_device, unsigned *))                      \
+    X(nvmlDeviceGetRetiredPagesPendingStatus, (gw_nvml_device, unsigned *))                        \
+    X(nvmlDeviceGetPowerManagementLimitConstraints, (gw_nvml_device, unsigned *, unsigned *))      \
+    X(nvmlDeviceGetEccMode, (gw_nvml_device, unsigned *, unsigned *))                              \
+    X(nvmlDeviceGetEncoderUtilization, (gw_nvml_device, unsigned *, unsigned *))                   \
+    X(nvmlDeviceGetDecoderUtilization, (gw_nvml_device, unsigned *, unsigned *))                   \
+    X(nvmlDeviceGetJpgUtilization, (gw_nvml_device, unsigned *, unsigned *))                       \
+    X(nvmlDeviceGetOfaUtilization, (gw_nvml_device, unsigned *, unsigned *))                       \
+    X(nvmlDeviceGetAutoBoostedClocksEnabled, (gw_nvml_device, unsigned *, unsigned *))             \
+    X(nvmlDeviceGetSupportedMemoryClocks, (gw_nvml_device, unsigned *, unsigned *))                \
+    X(nvmlDeviceGetEncoderStats, (gw_nvml_device, unsigned *, unsigned *, unsigned *))             \
+    X(nvmlDeviceGetRemappedRows, (gw_nvml_device, unsigned *, unsigned *, unsigned *, unsigned *)) \
+    X(nvmlDeviceGetApplicationsClock, (gw_nvml_device, unsigned, unsigned *))                      \
+    X(nvmlDeviceGetDefaultApplicationsClock, (gw_nvml_device, unsigned, unsigned *))               \
+    X(nvmlDeviceGetMaxCustomerBoostClock, (gw_nvml_device, unsigned, unsigned *))                  \
+    X(nvmlDeviceGetTemperatureThreshold, (gw_nvml_device, unsigned, unsigned *))                   \
+    X(nvmlDeviceGetSupportedGraphicsClocks, (gw_nvml_device, unsigned, unsigned *, unsigned *))    \
+    X(nvmlDeviceGetSupportedClocksThrottleReasons, (gw_nvml_device, unsigned long long *))         \
+    X(nvmlDeviceGetTotalEccErrors, (gw_nvml_device, unsigned, unsigned, unsigned long long *))     \
+    X(nvmlDeviceGetMemoryErrorCounter,                                                             \
+      (gw_nvml_device, unsigned, unsigned, unsigned, unsigned long long *))                        \
+    X(nvmlDeviceGetRetiredPages, (gw_nvml_device, unsigned, unsigned *, unsigned long long *))     \
+    X(nvmlDeviceGetFieldValues, (gw_nvml_device, int, gw_nvml_field *))                            \
+    X(nvmlDeviceGetBAR1MemoryInfo, (gw_nvml_device, gw_nvml_bar1 *))                               \
+    X(nvmlDeviceGetAttributes_v2, (gw_nvml_device, gw_nvml_attributes *))                          \
+    X(nvmlDeviceSetGpuLockedClocks, (gw_nvml_device, unsigned, unsigned))                          \
+    X(nvmlDeviceResetGpuLockedClocks, (gw_nvml_device))                                            \
     X(nvmlDeviceGetProcessUtilization,                                                             \
       (gw_nvml_device, gw_nvml_process_sample *, unsigned *, unsigned long long))
 

@@ -10,6 +10,8 @@
 #define SAME_VALUE(ours, theirs)                                                                   \
     _Static_assert((long long)(ours) == (long long)(theirs), #ours " differs from " #theirs)
 
+#define AT_LEAST(ours, theirs) _Static_assert((ours) >= (theirs), #ours " is less than " #theirs)
+
 #define SAME_STRUCT(ours, theirs)                                                                  \
     _Static_assert(sizeof(ours) == sizeof(theirs) && _Alignof(ours) == _Alignof(theirs),           \
                    #ours " differs from " #theirs)

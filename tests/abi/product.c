@@ -106,8 +106,8 @@ SAME_FIELD(value, value);
 
 #define OURS gw_nvml_gpm_request
 #define THEIRS nvmlGpmMetricsGet_t
-_Static_assert(sizeof(gw_nvml_gpm_request) >= sizeof(nvmlGpmMetricsGet_t),
-               "the request has too little room");
+AT_LEAST(GW_NVML_GPM_ROOM, NVML_GPM_METRIC_MAX);
+AT_LEAST(sizeof(gw_nvml_gpm_request), sizeof(nvmlGpmMetricsGet_t));
 SAME_FIELD(version, version);
 SAME_FIELD(count, numMetrics);
 SAME_PLACE(before, sample1);
@@ -124,11 +124,48 @@ SAME_FIELD(data, eventData);
 #undef OURS
 #undef THEIRS
 
+#define OURS gw_nvml_field
+#define THEIRS nvmlFieldValue_t
+SAME_STRUCT(gw_nvml_field, nvmlFieldValue_t);
+SAME_FIELD(id, fieldId);
+SAME_FIELD(scope, scopeId);
+SAME_PLACE(type, valueType);
+SAME_PLACE(status, nvmlReturn);
+SAME_FIELD(value.number, value.uiVal);
+SAME_FIELD(value.signed_number, value.siVal);
+SAME_FIELD(value.wide, value.ullVal);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_bar1
+#define THEIRS nvmlBAR1Memory_t
+SAME_STRUCT(gw_nvml_bar1, nvmlBAR1Memory_t);
+SAME_FIELD(total, bar1Total);
+SAME_FIELD(free, bar1Free);
+SAME_FIELD(used, bar1Used);
+#undef OURS
+#undef THEIRS
+
+#define OURS gw_nvml_attributes
+#define THEIRS nvmlDeviceAttributes_t
+SAME_STRUCT(gw_nvml_attributes, nvmlDeviceAttributes_t);
+SAME_FIELD(sms, multiprocessorCount);
+SAME_FIELD(copy_engines, sharedCopyEngineCount);
+SAME_FIELD(decoders, sharedDecoderCount);
+SAME_FIELD(encoders, sharedEncoderCount);
+SAME_FIELD(jpeg_engines, sharedJpegCount);
+SAME_FIELD(flow_engines, sharedOfaCount);
+#undef OURS
+#undef THEIRS
+
 _Static_assert(__builtin_types_compatible_p(gw_nvml_list_fn,
                                             int (*)(gw_nvml_device, unsigned *, void *)),
                "gw_nvml_list_fn does not fit the lists below");
 
 #define gw_nvml_device nvmlDevice_t
+#define gw_nvml_field nvmlFieldValue_t
+#define gw_nvml_bar1 nvmlBAR1Memory_t
+#define gw_nvml_attributes nvmlDeviceAttributes_t
 #define gw_nvml_sample nvmlSample_t
 #define gw_nvml_gpm_support nvmlGpmSupport_t
 #define gw_nvml_gpm_sample nvmlGpmSample_t

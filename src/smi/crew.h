@@ -1,0 +1,24 @@
+/* The same work on each GPU, a thread apiece, so that one that blocks holds up no other. A thread
+ * can outlive the call, so this is for helper processes, whose data lasts until they end. */
+#ifndef GW_CREW_H
+#define GW_CREW_H
+
+#include "base/base.h"
+
+#include <stdatomic.h>
+
+/* Starts zeroed, as the first member of whatever the work is about. */
+typedef struct gw_errand {
+    bool late; /* its thread is still at work, and owns the rest of the struct */
+    atomic_bool busy;
+    void (*work)(struct gw_errand *);
+    int done_fd;
+} gw_errand;
+
+/* A GPU that is being initialised holds up the others, so the wait begins anew as each one ends. */
+#define GW_CREW_PATIENCE_S 4.0
+
+/* An errand that is still late from an earlier call is neither started nor awaited. */
+void gw_crew_run(gw_errand *const *errands, size_t count, void (*work)(gw_errand *));
+
+#endif
