@@ -210,7 +210,7 @@ static gw_phrase place_of(const gw_timeline *timeline, const presence *on)
     if (!on->process->ordinal.known)
         return label;
     gw_phrase ordinal = gw_phrasef("cuda:%d", on->process->ordinal.value);
-    bool named = names->index.known || names->uuid[0] || names->pci_bus_id[0];
+    bool named = names->index.known || !timeline->traces.ordinals[on->position].known;
     return named ? gw_phrasef("%s (%s)", label.text, ordinal.text) : ordinal;
 }
 

@@ -39,13 +39,6 @@ def launch(*arguments):
     check(cuda.cuCtxSynchronize())
 
 
-def repeat(count, length_us):
-    """For long enough to get a verdict, however slow the machine."""
-    end = time.monotonic() + 10
-    while time.monotonic() < end:
-        launch(count, length_us)
-
-
 def copy():
     size, address, pinned = c_size_t(1 << 20), c_uint64(), c_void_p()
     check(cuda.cuMemAlloc_v2(byref(address), size))
@@ -69,7 +62,6 @@ STEPS = {
     "device": device,
     "queue": queue,
     "launch": launch,
-    "repeat": repeat,
     "copy": copy,
     "subscribe": subscribe,
     "fork": fork,
