@@ -7,6 +7,31 @@
 /* A gain below this is not worth a sentence. */
 static const double NOTABLE_SPEEDUP = 1.05;
 
+static bool involves(const gw_diagnosis *diagnosis, const char *id, size_t position)
+{
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        if (diagnosis->findings[i].gpus[position] && strcmp(diagnosis->findings[i].id, id) == 0)
+            return true;
+    return false;
+}
+
+/* In a log, a GPU that is empty before, after or between jobs was nobody's. */
+static double logger_only_s(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    if (diagnosis->timeline->source == GW_SOURCE_RUN ||
+        diagnosis->timeline->source == GW_SOURCE_TRACE || !use->works ||
+        !use->activity->memory.count || use->work.held_s <= 0)
+        return 0;
+    double empty_s = use->tail.length_s - use->tail.held_s;
+    if (!involves(diagnosis, "slow-start", position))
+        empty_s += use->lead.length_s - use->lead.held_s;
+    if (!use->stalls && use->gaps.held_s < use->gaps.length_s / 2)
+        empty_s += use->gaps.length_s - use->gaps.held_s;
+    /* A few moments more or less are not worth a second length in the verdict. */
+    return empty_s > 0.15 * use->activity->whole.length_s ? empty_s : 0;
+}
+
 /* A GPU that stayed empty in a log is nobody's; so it is left out, unless all did. */
 static gw_totals add_up(const gw_diagnosis *diagnosis)
 {
@@ -24,19 +49,13 @@ static gw_totals add_up(const gw_diagnosis *diagnosis)
             continue;
         }
         sum.gpus++;
-        sum.length_s += whole->length_s;
+        double empty_s = logger_only_s(diagnosis, i);
+        sum.logger_only_s = GW_MAX(sum.logger_only_s, empty_s);
+        sum.length_s += whole->length_s - empty_s;
         sum.busy_s += whole->busy_s;
-        sum.longest_s = GW_MAX(sum.longest_s, whole->length_s);
+        sum.longest_s = GW_MAX(sum.longest_s, whole->length_s - empty_s);
     }
     return sum;
-}
-
-static bool involves(const gw_diagnosis *diagnosis, const char *id, size_t position)
-{
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
-        if (diagnosis->findings[i].gpus[position] && strcmp(diagnosis->findings[i].id, id) == 0)
-            return true;
-    return false;
 }
 
 /* The lead or tail of a job that we saw begin or end, where it is too short for a finding. */

@@ -143,18 +143,31 @@ static void apply_rules(gw_diagnosis *diagnosis)
     }
 }
 
+static uint64_t most_samples(const gw_timeline *timeline)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        most = GW_MAX(most, timeline->gpus[i]->samples);
+    return most;
+}
+
 static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     bool ran = timeline->source == GW_SOURCE_RUN;
     gw_phrase duration = gw_time(timeline, timeline->duration_s);
-    if (sum->gpus && (ran || sum->longest_s > 1)) {
+    uint64_t looks = most_samples(timeline);
+    if (!ran && timeline->source != GW_SOURCE_TRACE && looks < 4 && looks != 1) {
+        GW_APPENDF(diagnosis->verdict, "the log holds %s.",
+                   looks ? gw_phrasef("only %d moments", (int)looks).text : "no readings of a GPU");
+    } else if (sum->gpus && (ran || sum->longest_s > 1)) {
         bool partial = sum->longest_s + 2 * timeline->interval_s < 0.9 * timeline->duration_s;
+        const char *part = sum->logger_only_s > 0 ? " that a job was there" : " sampled";
         GW_APPENDF(diagnosis->verdict, "%s worked for %.0f%% of %s%s%s.",
                    sum->gpus == 1 ? "the GPU" : gw_phrasef("%zu GPUs", sum->gpus).text,
                    100 * sum->busy_s / sum->length_s, partial ? "the " : "",
                    partial ? gw_time(timeline, sum->longest_s).text : duration.text,
-                   partial ? " sampled" : "");
+                   partial ? part : "");
     } else if (ran) {
         GW_APPENDF(diagnosis->verdict, "the job ran for %s.", duration.text);
     } else if (timeline->duration_s > timeline->interval_s) {
@@ -174,6 +187,8 @@ static void word_verdict(gw_diagnosis *diagnosis, const gw_totals *sum)
             doubt = diagnosis->unchecked[i].reason;
     if (diagnosis->finding_count)
         GW_APPENDF(diagnosis->verdict, " %s", diagnosis->findings[0].headline);
+    else if (diagnosis->timeline->source != GW_SOURCE_RUN && !most_samples(diagnosis->timeline))
+        GW_APPENDF(diagnosis->verdict, " Its messages show no fault.");
     else if (diagnosis->too_short)
         GW_APPENDF(diagnosis->verdict, " Too short for a verdict.");
     else if (doubt)

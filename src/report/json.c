@@ -89,7 +89,8 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
         allocation->placed ? json_boolean(allocation->allotted[position]) : json_null());
     set(entry, "samples",
         gw_json_number(!timeline->snapshot, (double)(apps ? gpu->process_rows : gpu->samples)));
-    set(entry, "util_mean", mean(&stats[GW_UTIL_PCT]));
+    gw_stat util = timeline->snapshot ? (gw_stat){0} : gw_timeline_stated_util(timeline, position);
+    set(entry, "util_mean", mean(&util));
     for (size_t i = 0; i < GW_COUNT(ACTIVITY); i++)
         set(entry, ACTIVITY[i].key, mean(&stats[ACTIVITY[i].metric]));
     double energy_wh = gw_energy_wh(&gpu->effort, gpu->observed_s);

@@ -212,6 +212,7 @@ END
 
 @test "the driver's complaints are findings" {
     says 'ids == ["driver-mismatch:error"]' <<<'Failed to initialize NVML: Driver/library version mismatch'
+    holds report.json '.verdict | test("no readings")'
     says 'ids == ["driver-missing:error"]' <<<"NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver."
     says 'ids == ["gpu-error:error"]' <<<'Unable to determine the device handle for GPU0000:3B:00.0: Unknown Error'
 }

@@ -98,7 +98,8 @@ apps_log() {
 }
 
 @test "a logger that ran before and after the job raises no finding" {
-    { gpu_log 0 600 0 0 && gpu_log 600 700 95 && gpu_log 700 1500 0 0; } | says '.findings == []' - --gpu 0
+    { gpu_log 0 600 0 0 && gpu_log 600 700 95 && gpu_log 700 1500 0 0; } |
+        says '.findings == [] and (.verdict | test("95% of the 1m 40s.*No problem"))' - --gpu 0
     { gpu_log 0 100 95 && gpu_log 9000 9100 95; } | says '.findings == []' - --gpu 0
 }
 

@@ -12,11 +12,10 @@ def fits($pattern):
     elif $pattern == "some-gpus-unused" then any(.[]; .id == "unused-gpus")
     else .[0].id == ($pattern | first_finding) end;
 
-(.file | test("^(pmon|dcgmi)")) as $util_apart
-| ([.got.gpus, (.want.gpus | sort_by(.index))] | transpose | all(.[0] as $got | .[1] as $want
+([.got.gpus, (.want.gpus | sort_by(.index))] | transpose | all(.[0] as $got | .[1] as $want
     | $got.samples == $want.samples and $got.name == $want.name and $got.index == $want.index
       and $got.uuid == $want.uuid and ($want.bus_id // $got.pci_bus_id) == $got.pci_bus_id
-      and ($util_apart or near($got.util_mean; $want.util_mean))
+      and near($got.util_mean; $want.util_mean)
       and near($got.power_mean_w; $want.power_mean_w)
       and near($got.memory_used_max_mib; $want.mem_used_max_mib)))
 and (.want.damaged_lines == null or .want.damaged_lines == .got.skipped_lines)
