@@ -16,9 +16,9 @@ file(GLOB command_tests CONFIGURE_DEPENDS cli/*.bats)
 foreach(source ${command_tests})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME ${name} COMMAND ${BATS} --tap --print-output-on-failure ${source})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 240)
+  # A file with a skipped case is shown as skipped, unless another case failed.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 240
+                       SKIP_REGULAR_EXPRESSION "^1[.][.][0-9]+\n(ok [^\n]*\n)*ok [^\n]*# skip[^\n]*\n(ok [^\n]*\n)*$")
 endforeach()
-# These read public files that are not part of the project.
-set_tests_properties(public_logs public_identity PROPERTIES SKIP_REGULAR_EXPRESSION "# skip")
 # These run dozens of jobs at once, which is all that a small machine can time well.
 set_tests_properties(stories placement causes PROPERTIES RUN_SERIAL TRUE)

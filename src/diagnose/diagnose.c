@@ -160,7 +160,7 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
     if (!ran && timeline->source != GW_SOURCE_TRACE && looks < 4 && looks != 1) {
         GW_APPENDF(diagnosis->verdict, "the log holds %s.",
                    looks ? gw_phrasef("only %d moments", (int)looks).text : "no readings of a GPU");
-    } else if (sum->gpus && (ran || sum->longest_s > 1)) {
+    } else if (sum->gpus && (ran || timeline->source == GW_SOURCE_TRACE || sum->longest_s > 1)) {
         bool partial = sum->longest_s + 2 * timeline->interval_s < 0.9 * timeline->duration_s;
         const char *part = sum->logger_only_s > 0 ? " that a job was there" : " sampled";
         GW_APPENDF(diagnosis->verdict, "%s worked for %.0f%% of %s%s%s.",

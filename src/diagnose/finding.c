@@ -23,6 +23,8 @@ static gw_phrase number_of(const gw_timeline *timeline, size_t position)
         return gw_phrasef("%.12s", names->uuid);
     if (names->index.known)
         return gw_phrasef("%d%s%s", names->index.value, on, names->host);
+    if (timeline->traces.ordinals[position].known)
+        return gw_phrasef("cuda:%d", timeline->traces.ordinals[position].value);
     if (names->pci_bus_id[0])
         return gw_phrasef("%s%s%s", names->pci_bus_id, on, names->host);
     if (names->uuid[0])

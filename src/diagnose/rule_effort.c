@@ -96,7 +96,10 @@ const char *gw_rule_small_kernels(const gw_diagnosis *diagnosis, gw_finding *fin
 {
     const char *reason = gw_why_no_pace(diagnosis);
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
-        if (!has_pace(&diagnosis->uses[i]) || gw_is_taken(diagnosis, i, GW_WHILE_BUSY))
+        /* A profile is often shorter than a pace. */
+        bool profiled = diagnosis->timeline->source == GW_SOURCE_TRACE && diagnosis->uses[i].works;
+        if (!(has_pace(&diagnosis->uses[i]) || profiled) ||
+            gw_is_taken(diagnosis, i, GW_WHILE_BUSY))
             continue;
         const char *doubt = judge_fill(diagnosis, finding, i);
         reason = reason ? reason : doubt;

@@ -321,10 +321,9 @@ const char *gw_rule_host_bound(const gw_diagnosis *diagnosis, gw_finding *findin
                memory->count && memory->max < SMALL_MEMORY_SHARE * capacity_mib ? "a larger batch, "
                                                                                 : "",
                gw_framework_knob(diagnosis, GW_KNOB_GRAPHS));
-    if (!diagnosis->timeline->stacks.count)
-        GW_APPENDF(finding->fix,
-                   diagnosis->timeline->job_traits & GW_TRAIT_PYTHON
-                       ? " `--stacks` shows the line, and `--trace` the launches and copies."
-                       : " `--trace` shows its launches and copies.");
+    if (diagnosis->timeline->job_traits & GW_TRAIT_PYTHON && !diagnosis->timeline->stacks.count)
+        GW_APPENDF(finding->fix, " `--stacks` shows the line.");
+    if (!diagnosis->timeline->traces.gpu_count)
+        GW_APPENDF(finding->fix, " `--trace` shows its launches and copies.");
     return NULL;
 }

@@ -280,7 +280,9 @@ static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, con
     if (end->held_s > 0)
         gw_evidence(finding, "Memory was held for %s of that time.",
                     gw_time(timeline, end->held_s).text);
-    if (timeline->source != GW_SOURCE_RUN && end->held_s < end->length_s / 2)
+    if (timeline->source == GW_SOURCE_TRACE)
+        gw_evidence(finding, "The profiler was running, and saw next to no kernels then.");
+    else if (timeline->source != GW_SOURCE_RUN && end->held_s < end->length_s / 2)
         gw_evidence(finding, "The log cannot show whether the job ran then, or only the logger.");
     else if (end->held_s <= 0)
         gw_evidence(finding, "The job ran, but had no context on the GPU.");

@@ -7,6 +7,8 @@
 /* A collective may wait for a rank that saves or validates, so a long run needs a long silence. */
 static const double SHORTEST_HANG_S = 4, LEAST_HANG_SHARE = 0.25, LONG_HANG_S = 300;
 static const double SHORTEST_PROGRESS_S = 1.5, MOST_EARLIER_SPIN = 0.2;
+/* Looks that are far apart, or few, may each have caught another job. */
+static const double LONGEST_STEP_S = 600, FEWEST_STEPS = 4;
 /* A watchdog may still log now and then. */
 static const double MOST_PRINTING = 0.1;
 /* Tearing a job down shows as a moment of work. */
@@ -21,7 +23,7 @@ static bool ends_in_spin(const gw_use *use)
 {
     const gw_effort *effort = &use->gpu->effort;
     const gw_spin *spin = &effort->spin;
-    return use->works && !use->crowded && spin->length_s >= SHORTEST_HANG_S &&
+    return use->works && !use->crowded && use->gpu->step_s <= LONGEST_STEP_S && spin->length_s >= GW_MAX(SHORTEST_HANG_S, FEWEST_STEPS * use->gpu->step_s) &&
            (spin->length_s >= LEAST_HANG_SHARE * use->span_s || spin->length_s >= LONG_HANG_S) &&
            effort->work_after_spin_s <= MOST_WORK_AFTER_S + use->gpu->step_s &&
            spin->printing_s <= MOST_PRINTING * spin->length_s + use->gpu->step_s;
@@ -211,7 +213,9 @@ static double working_share(const gw_timeline *timeline, const gw_use *slow, con
     if (by_clock <= SLOWER && own.memory >= LEAST_MEMORY_PCT &&
         by_memory * by_clock < (1 + by_clock) / 2)
         return by_clock;
-    return by_power <= SLOWER * SLOWER && by_clock <= 1 / SLOWER ? fmax(by_power, 0.05) : 1;
+    /* In a log, a GPU that draws less may just run another job. */
+    bool is_one_job = timeline->source == GW_SOURCE_RUN;
+    return is_one_job && by_power <= SLOWER * SLOWER && by_clock <= 1 / SLOWER ? fmax(by_power, 0.05) : 1;
 }
 
 /* Ranks of one job are on one model of GPU, and hold about the same. In a log nothing else says so.

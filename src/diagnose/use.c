@@ -44,6 +44,9 @@ static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gp
 
 static gw_claim claim_of(const gw_timeline *timeline, const gw_gpu *gpu, gw_ordinal ordinal)
 {
+    /* A profiler lists the node's other GPUs too. */
+    if (timeline->source == GW_SOURCE_TRACE && !gpu->samples)
+        return GW_NOT_THE_JOBS;
     if (timeline->source != GW_SOURCE_RUN || gpu->job_held)
         return GW_THE_JOBS;
     /* Where the driver names one of the job's processes, it would name the rest. */

@@ -257,6 +257,9 @@ static void overrule(const gw_timeline *timeline, const bool *held, gw_cuda_view
 void gw_process_view(const gw_timeline *timeline, const gw_process *process, gw_cuda_view *view)
 {
     *view = (gw_cuda_view){0};
+    for (size_t i = 0; timeline->source == GW_SOURCE_TRACE && i < timeline->gpu_count; i++)
+        view->ordinals[i] = gw_traced_ordinal(
+            gw_traces_find(&timeline->traces, &timeline->gpus[i]->names, i), process->pid);
     if (!process->env || timeline->narrowed)
         return;
     bool held[GW_MAX_GPUS] = {0};
