@@ -7,15 +7,10 @@ set_property(TARGET dep::jansson dep::sqlite3 dep::z dep::expat APPEND PROPERTY
 # ncursesw is the host's archive too. Its headers are copied, because their folder also holds the
 # host's newer glibc.
 function(host_file variable name)
-  set(compiler $ENV{CC})
-  if(NOT compiler)
-    set(compiler cc)
-  endif()
-  separate_arguments(compiler)
   if(name MATCHES "\\.h$")
-    execute_process(COMMAND ${compiler} -M -include curses.h -x c /dev/null OUTPUT_VARIABLE found)
+    execute_process(COMMAND cc -M -include curses.h -x c /dev/null OUTPUT_VARIABLE found)
   else()
-    execute_process(COMMAND ${compiler} -print-file-name=${name} OUTPUT_VARIABLE found)
+    execute_process(COMMAND cc -print-file-name=${name} OUTPUT_VARIABLE found)
   endif()
   string(REGEX MATCH "/[^ \n]*/${name}" found "${found}")
   if(NOT found)

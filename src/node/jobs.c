@@ -154,7 +154,7 @@ void gw_jobs_update(gw_jobs *jobs, const gw_node *node)
         job->held_s = node->at_s;
     }
     size_t kept = 0;
-    for (size_t i = 0; i < jobs->count; i++) {
+    for (size_t i = 0; jobs->items && i < jobs->count; i++) {
         gw_job *job = jobs->items[i];
         if (job->holders.count ||
             (job->timeline && job->tree.roots.count && node->at_s < job->held_s + LINGER_S)) {

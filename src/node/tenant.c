@@ -57,7 +57,7 @@ static void read_place(gw_tenant *tenant)
 
 void gw_tenant_read(gw_tenant *tenant, int pid)
 {
-    gw_proc_stat stat;
+    gw_proc_stat stat = {0};
     *tenant = (gw_tenant){.pid = pid, .uid = -1, .presence = gw_presence_of(pid, &stat)};
     if (tenant->presence != GW_PID_VISIBLE)
         return;
