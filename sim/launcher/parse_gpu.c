@@ -122,6 +122,7 @@ static void take_hardware(struct object *object, struct sim_gpu *gpu, struct sim
 static void take_quirks(struct object *object, struct sim_gpu *gpu)
 {
     take_bool(object, "accessible", &gpu->accessible);
+    take_bool(object, "persistence", &gpu->persistent);
     take_text(object, "device_file", gpu->device_file, sizeof gpu->device_file);
     take_bool(object, "process_memory", &gpu->process_memory);
     take_bool(object, "garbage_samples", &gpu->garbage_samples);
@@ -145,6 +146,7 @@ void parse_gpu(struct object *object, struct sim_node *node)
         .power_idle_w = 55,
         .power_limit_w = 400,
         .accessible = true,
+        .persistent = true,
         .process_memory = true,
         .lost_after_s = FOREVER_S,
         .lost_code = SIM_NVML_ERROR_GPU_IS_LOST,

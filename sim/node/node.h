@@ -77,7 +77,7 @@ struct sim_gpu {
     struct sim_link best_link, link; /* the second is what it reaches under load */
     unsigned xid_count;
     struct sim_xid xids[SIM_MAX_XIDS]; /* in order of time */
-    bool accessible, mig_enabled, process_memory, garbage_samples;
+    bool accessible, persistent, mig_enabled, process_memory, garbage_samples;
     char device_file[256];
     double lost_after_s;
     unsigned lost_code;

@@ -61,6 +61,7 @@ struct sim_state {
     struct sim_client clients[SIM_MAX_CLIENTS];
     struct sim_context contexts[SIM_MAX_CONTEXTS];
     struct sim_load loads[SIM_MAX_DEVICES];
+    _Atomic unsigned locked_mhz[SIM_MAX_GPUS]; /* the top of each GPU's lock; 0 without one */
 };
 
 static inline uint64_t sim_clock_ns(clockid_t clock)

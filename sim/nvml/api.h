@@ -27,7 +27,11 @@ enum {
     SIM_NVML_PSTATE_8 = 8,
     SIM_NVML_GPU_UTILIZATION_SAMPLES = 1,
     SIM_NVML_MEMORY_UTILIZATION_SAMPLES = 2,
+    SIM_NVML_PROCESSOR_CLK_SAMPLES = 5,
+    SIM_NVML_MEMORY_CLK_SAMPLES = 6,
     SIM_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+    SIM_NVML_FI_DEV_POWER_AVERAGE = 185,
+    SIM_NVML_FI_DEV_POWER_INSTANT = 186,
 
     SIM_NVML_GPM_SUPPORT_VERSION = 1,
     SIM_NVML_GPM_METRICS_GET_VERSION = 1,
@@ -136,6 +140,13 @@ typedef struct {
     unsigned gi, ci;
 } sim_nvml_event;
 
+typedef struct {
+    unsigned id, scope;
+    long long time_us, latency_us;
+    unsigned type, status;
+    unsigned long long value; /* a union, whose shorter members are the low bytes */
+} sim_nvml_field;
+
 #define SIM_NVML_MEMORY_V2 ((unsigned)sizeof(sim_nvml_memory_v2) | 2U << 24)
 #define SIM_NVML_DETAIL_LIST_V1 ((unsigned)sizeof(sim_nvml_detail_list) | 1U << 24)
 #define SIM_NVML_REASON_IDLE 1ULL
@@ -199,6 +210,20 @@ typedef struct {
     X(nvmlDeviceGetPersistenceMode, 0, (sim_nvml_device, unsigned *))                              \
     X(nvmlDeviceGetComputeMode, 0, (sim_nvml_device, unsigned *))                                  \
     X(nvmlDeviceGetEccMode, 0, (sim_nvml_device, unsigned *, unsigned *))                          \
+    X(nvmlDeviceGetSerial, 0, (sim_nvml_device, char *, unsigned))                                 \
+    X(nvmlDeviceGetVbiosVersion, 0, (sim_nvml_device, char *, unsigned))                           \
+    X(nvmlDeviceGetDisplayMode, 0, (sim_nvml_device, unsigned *))                                  \
+    X(nvmlDeviceGetDisplayActive, 0, (sim_nvml_device, unsigned *))                                \
+    X(nvmlDeviceGetApplicationsClock, 0, (sim_nvml_device, unsigned, unsigned *))                  \
+    X(nvmlDeviceGetDefaultApplicationsClock, 0, (sim_nvml_device, unsigned, unsigned *))           \
+    X(nvmlDeviceGetMaxCustomerBoostClock, 0, (sim_nvml_device, unsigned, unsigned *))              \
+    X(nvmlDeviceGetSupportedMemoryClocks, 0, (sim_nvml_device, unsigned *, unsigned *))            \
+    X(nvmlDeviceGetSupportedGraphicsClocks, 0,                                                     \
+      (sim_nvml_device, unsigned, unsigned *, unsigned *))                                         \
+    X(nvmlDeviceSetGpuLockedClocks, 410, (sim_nvml_device, unsigned, unsigned))                    \
+    X(nvmlDeviceResetGpuLockedClocks, 410, (sim_nvml_device))                                      \
+    X(nvmlDeviceGetTotalEccErrors, 0, (sim_nvml_device, unsigned, unsigned, unsigned long long *)) \
+    X(nvmlDeviceGetFieldValues, 0, (sim_nvml_device, int, sim_nvml_field *))                       \
     X(nvmlDeviceGetSamples, 0,                                                                     \
       (sim_nvml_device, unsigned, unsigned long long, unsigned *, unsigned *, sim_nvml_sample *))  \
     X(nvmlDeviceGetCurrPcieLinkGeneration, 0, (sim_nvml_device, unsigned *))                       \

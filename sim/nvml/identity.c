@@ -267,3 +267,37 @@ int nvmlDeviceGetAttributes_v2(sim_nvml_device device, sim_nvml_attributes *attr
                                             .memory_mib = device->memory_mib};
     return status;
 }
+
+int nvmlDeviceGetSerial(sim_nvml_device device, char *serial, unsigned size)
+{
+    int status = enter_device(CALL_nvmlDeviceGetSerial, device, WHOLE_GPU, serial);
+    if (status)
+        return status;
+    char text[32];
+    snprintf(text, sizeof text, "1650000000%03u", device->gpu);
+    return copy_text(serial, size, text);
+}
+
+int nvmlDeviceGetVbiosVersion(sim_nvml_device device, char *version, unsigned size)
+{
+    int status = enter_device(CALL_nvmlDeviceGetVbiosVersion, device, WHOLE_GPU, version);
+    return status ? status : copy_text(version, size, "92.00.00.00.01");
+}
+
+static int no_display(enum sim_call call, sim_nvml_device device, unsigned *state)
+{
+    int status = enter_device(call, device, WHOLE_GPU, state);
+    if (!status)
+        *state = 0;
+    return status;
+}
+
+int nvmlDeviceGetDisplayMode(sim_nvml_device device, unsigned *state)
+{
+    return no_display(CALL_nvmlDeviceGetDisplayMode, device, state);
+}
+
+int nvmlDeviceGetDisplayActive(sim_nvml_device device, unsigned *state)
+{
+    return no_display(CALL_nvmlDeviceGetDisplayActive, device, state);
+}

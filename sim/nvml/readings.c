@@ -3,9 +3,12 @@
 
 enum {
     IDLE_SM_CLOCK_MHZ = 210,
+    CLOCK_STEP_MHZ = 15,
+    FIRST_LOCKING_CC_MAJOR = 7,
     IDLE_TEMPERATURE_C = 32,
     THROTTLING_TEMPERATURE_C = 88,
     POWER_MEAN_MS = 1000,
+    POWER_FIELDS_FROM = 535,
 };
 
 /* A whole board, its MIG instances included. */
@@ -50,7 +53,7 @@ struct clock {
 
 /* Work that wants more power than the limit gets a lower clock. That is routine, and the lengths
  * of kernels already allow for it. */
-static struct clock read_clock(sim_nvml_device device)
+static struct clock read_free_clock(sim_nvml_device device)
 {
     const struct sim_gpu *gpu = gpu_of(device);
     struct board board = read_board(device);
@@ -62,6 +65,14 @@ static struct clock read_clock(sim_nvml_device device)
     if (demand > 1)
         return (struct clock){(unsigned)(gpu->sm_clock_mhz / demand), SIM_NVML_REASON_POWER_CAP};
     return (struct clock){gpu->sm_clock_mhz, 0};
+}
+
+/* A lock is a ceiling: idleness, heat and the power limit can still lower the clock. */
+static struct clock read_clock(sim_nvml_device device)
+{
+    struct clock clock = read_free_clock(device);
+    unsigned locked_mhz = sim_attach()->locked_mhz[device->gpu];
+    return locked_mhz && locked_mhz < clock.sm_mhz ? (struct clock){locked_mhz, 0} : clock;
 }
 
 int nvmlDeviceGetUtilizationRates(sim_nvml_device device, sim_nvml_utilization *rates)
@@ -125,6 +136,20 @@ int nvmlDeviceGetPowerUsage(sim_nvml_device device, unsigned *power_mw)
     return status;
 }
 
+int nvmlDeviceGetFieldValues(sim_nvml_device device, int count, sim_nvml_field *fields)
+{
+    int status = enter_device(CALL_nvmlDeviceGetFieldValues, device, WHOLE_GPU, fields);
+    for (int i = 0; !status && i < count; i++) {
+        bool known = sim_attach()->node.driver_branch >= POWER_FIELDS_FROM &&
+                     (fields[i].id == SIM_NVML_FI_DEV_POWER_AVERAGE ||
+                      fields[i].id == SIM_NVML_FI_DEV_POWER_INSTANT);
+        fields[i].type = SIM_NVML_VALUE_TYPE_UNSIGNED_INT;
+        fields[i].status = known ? SIM_NVML_SUCCESS : SIM_NVML_ERROR_NOT_SUPPORTED;
+        fields[i].value = known ? (unsigned)(read_board(device).power_w * 1000) : 0;
+    }
+    return status;
+}
+
 static int power_limit(enum sim_call call, sim_nvml_device device, unsigned *limit_mw)
 {
     int status = enter_device(call, device, WHOLE_GPU, limit_mw);
@@ -165,6 +190,74 @@ static int max_clock(enum sim_call call, sim_nvml_device device, unsigned clock,
 int nvmlDeviceGetMaxClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz)
 {
     return max_clock(CALL_nvmlDeviceGetMaxClockInfo, device, clock, mhz);
+}
+
+int nvmlDeviceGetApplicationsClock(sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    return max_clock(CALL_nvmlDeviceGetApplicationsClock, device, clock, mhz);
+}
+
+int nvmlDeviceGetDefaultApplicationsClock(sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    return max_clock(CALL_nvmlDeviceGetDefaultApplicationsClock, device, clock, mhz);
+}
+
+int nvmlDeviceGetMaxCustomerBoostClock(sim_nvml_device device, unsigned clock, unsigned *mhz)
+{
+    return max_clock(CALL_nvmlDeviceGetMaxCustomerBoostClock, device, clock, mhz);
+}
+
+static int list_clocks(unsigned top_mhz, unsigned needed, unsigned *count, unsigned *mhz)
+{
+    unsigned room = *count;
+    *count = needed;
+    if (room < needed || !mhz)
+        return SIM_NVML_ERROR_INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < needed; i++)
+        mhz[i] = top_mhz - i * CLOCK_STEP_MHZ;
+    return SIM_NVML_SUCCESS;
+}
+
+int nvmlDeviceGetSupportedMemoryClocks(sim_nvml_device device, unsigned *count, unsigned *mhz)
+{
+    int status = enter_device(CALL_nvmlDeviceGetSupportedMemoryClocks, device, WHOLE_GPU, count);
+    return status ? status : list_clocks(gpu_of(device)->memory_clock_mhz, 1, count, mhz);
+}
+
+int nvmlDeviceGetSupportedGraphicsClocks(sim_nvml_device device, unsigned memory_mhz,
+                                         unsigned *count, unsigned *mhz)
+{
+    int status = enter_device(CALL_nvmlDeviceGetSupportedGraphicsClocks, device, WHOLE_GPU, count);
+    if (status)
+        return status;
+    if (memory_mhz != gpu_of(device)->memory_clock_mhz)
+        return SIM_NVML_ERROR_NOT_FOUND;
+    unsigned top_mhz = gpu_of(device)->sm_clock_mhz;
+    unsigned steps =
+        top_mhz > IDLE_SM_CLOCK_MHZ ? (top_mhz - IDLE_SM_CLOCK_MHZ) / CLOCK_STEP_MHZ : 0;
+    return list_clocks(top_mhz, steps + 1, count, mhz);
+}
+
+static int lock_clock(enum sim_call call, sim_nvml_device device, bool valid, unsigned mhz)
+{
+    int status = enter_device(call, device, WHOLE_GPU, valid);
+    if (status)
+        return status;
+    if (gpu_of(device)->cc_major < FIRST_LOCKING_CC_MAJOR)
+        return SIM_NVML_ERROR_NOT_SUPPORTED;
+    sim_attach()->locked_mhz[device->gpu] = mhz;
+    return SIM_NVML_SUCCESS;
+}
+
+int nvmlDeviceSetGpuLockedClocks(sim_nvml_device device, unsigned min_mhz, unsigned max_mhz)
+{
+    return lock_clock(CALL_nvmlDeviceSetGpuLockedClocks, device, min_mhz <= max_mhz,
+                      max_mhz > IDLE_SM_CLOCK_MHZ ? max_mhz : IDLE_SM_CLOCK_MHZ);
+}
+
+int nvmlDeviceResetGpuLockedClocks(sim_nvml_device device)
+{
+    return lock_clock(CALL_nvmlDeviceResetGpuLockedClocks, device, true, 0);
 }
 
 int nvmlDeviceGetClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz)
@@ -214,7 +307,7 @@ int nvmlDeviceGetPersistenceMode(sim_nvml_device device, unsigned *mode)
 {
     int status = enter_device(CALL_nvmlDeviceGetPersistenceMode, device, WHOLE_GPU, mode);
     if (!status)
-        *mode = SIM_NVML_FEATURE_ENABLED;
+        *mode = gpu_of(device)->persistent;
     return status;
 }
 
@@ -231,5 +324,15 @@ int nvmlDeviceGetEccMode(sim_nvml_device device, unsigned *current, unsigned *pe
     int status = enter_device(CALL_nvmlDeviceGetEccMode, device, WHOLE_GPU, current && pending);
     if (!status)
         *current = *pending = SIM_NVML_FEATURE_ENABLED;
+    return status;
+}
+
+int nvmlDeviceGetTotalEccErrors(sim_nvml_device device, unsigned type, unsigned span,
+                                unsigned long long *count)
+{
+    int status = enter_device(CALL_nvmlDeviceGetTotalEccErrors, device, WHOLE_GPU,
+                              count && type < 2 && span < 2);
+    if (!status)
+        *count = 0;
     return status;
 }

@@ -12,6 +12,8 @@ int nvmlDeviceGetSamples(sim_nvml_device device, unsigned type, unsigned long lo
                               value_type && count && (!samples || *count > 0));
     if (status)
         return status;
+    if (type == SIM_NVML_PROCESSOR_CLK_SAMPLES || type == SIM_NVML_MEMORY_CLK_SAMPLES)
+        return SIM_NVML_ERROR_NOT_FOUND; /* as on an H200 */
     bool of_memory = type == SIM_NVML_MEMORY_UTILIZATION_SAMPLES;
     if (!of_memory && type != SIM_NVML_GPU_UTILIZATION_SAMPLES)
         return SIM_NVML_ERROR_NOT_SUPPORTED;

@@ -1,18 +1,24 @@
 /* gpuwhy run */
 #include "cli/job.h"
 
+#include "clocks/lock.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static int parse(int argc, char **argv, gw_watching *chosen)
+static const long MAX_CLOCK_MHZ = 100000;
+
+static int parse(int argc, char **argv, gw_watching *chosen, int *lock_mhz)
 {
     enum {
-        TRACE = GW_OPTION_FIRST_AFTER_WATCHING
+        TRACE = GW_OPTION_FIRST_AFTER_WATCHING,
+        LOCK_CLOCKS
     };
     static const struct option options[] = {
         GW_WATCHING_OPTIONS,
         {"trace", no_argument, NULL, TRACE},
+        {"lock-clocks", required_argument, NULL, LOCK_CLOCKS},
         {0},
     };
     int status = GW_GO_ON;
@@ -20,8 +26,10 @@ static int parse(int argc, char **argv, gw_watching *chosen)
          status == GW_GO_ON && (option = getopt_long(argc, argv, "+:o:fh", options, NULL)) != -1;) {
         if (option == TRACE)
             chosen->watch.trace = true;
-        else
+        else if (option != LOCK_CLOCKS)
             status = gw_watching_option(chosen, &gw_run_command, option, argv);
+        else if (!gw_parse_integer("--lock-clocks", optarg, 1, MAX_CLOCK_MHZ, lock_mhz))
+            status = GW_EXIT_USAGE;
     }
     if (status == GW_GO_ON && optind == argc)
         return gw_complain("run needs a command, as in `gpuwhy run -- python train.py`.");
@@ -36,15 +44,40 @@ static void fill_closed_stdio(void)
             return;
 }
 
+static void add_lock(const gw_diagnosis *diagnosis, json_t *report, const void *lock)
+{
+    json_object_set_new(report, "clock_lock", gw_clock_lock_json(lock, diagnosis->timeline));
+}
+
+/* A benchmark at the wrong clock is worse than none, so this is one failure that stops the job. */
+static int lock_clocks(gw_clock_lock *lock, int mhz, gw_watching *chosen, char **command)
+{
+    gw_error error;
+    gw_clock_options options = {chosen->watch.helper_program, (unsigned)mhz, chosen->watch.expected,
+                                command};
+    if (!gw_clock_lock_take(lock, &options, &error)) {
+        gw_complain("--lock-clocks: %s. The job was not started.", error.text);
+        return lock->no_driver ? GW_EXIT_NO_DRIVER : GW_EXIT_USAGE;
+    }
+    chosen->output.add_json = add_lock;
+    chosen->output.context = lock;
+    return GW_GO_ON;
+}
+
 static int run_main(int argc, char **argv)
 {
     fill_closed_stdio();
     gw_watching chosen = {.watch.helper_program = "/proc/self/exe"};
-    int status = parse(argc, argv, &chosen);
+    static gw_clock_lock lock = {.keeper.fd = -1};
+    int lock_mhz = 0, status = parse(argc, argv, &chosen, &lock_mhz);
+    if (status == GW_GO_ON && lock_mhz)
+        status = lock_clocks(&lock, lock_mhz, &chosen, argv + optind);
     if (status == GW_GO_ON)
         status = gw_watching_claim(&chosen, true);
-    if (status != GW_GO_ON)
+    if (status != GW_GO_ON) {
+        gw_clock_lock_release(&lock);
         return status;
+    }
     gw_timeline *timeline = gw_timeline_new();
     if (!timeline)
         return gw_complain("out of memory.");
@@ -57,6 +90,10 @@ static int run_main(int argc, char **argv)
     bool ran = gw_job_run(argv + optind, &chosen, timeline, &error), failed = false;
     gw_ending ending = timeline->ending;
     gw_job_allow_interruption(ending);
+    if (lock_mhz) {
+        gw_clock_lock_release(&lock);
+        gw_clock_lock_remark(&lock, timeline);
+    }
     gw_diagnosis *diagnosis = ran ? gw_diagnose(timeline) : NULL;
     if (diagnosis) {
         gw_output_report(&chosen.output, diagnosis, stderr);
@@ -81,6 +118,7 @@ const gw_command gw_run_command = {
     "Run a job, watch its GPUs, and report on stderr when it ends.",
     GW_WATCHING_HELP
     "  --trace              record kernels, copies and waits through CUPTI\n"
+    "  --lock-clocks MHZ    lock the clock of the job's GPUs while it runs; needs root\n"
     "  --json[=FILE]        report as JSON: on stderr in place of the text, or to FILE\n"
     "  --fail-on SEVERITY   exit 1 if the job succeeded with a finding of at least\n"
     "                       this severity: info, warning or error\n"

@@ -2,8 +2,21 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+void gw_allow_crashes(void)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < GW_COUNT(faults); i++)
+        sigaddset(&set, faults[i]);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+}
 
 static void *carry_out(void *argument)
 {

@@ -21,4 +21,7 @@ typedef struct gw_errand {
 /* An errand that is still late from an earlier call is neither started nor awaited. */
 void gw_crew_run(gw_errand *const *errands, size_t count, void (*work)(gw_errand *));
 
+/* Lets a crash in the driver end this helper, whose signals are blocked, without a core file. */
+void gw_allow_crashes(void);
+
 #endif

@@ -4,14 +4,17 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+static const int ROOM_WAIT_MS = 10000;
+
 bool gw_message_send(int fd, const void *data, size_t size)
 {
     for (const char *at = data; size;) {
         ssize_t sent = send(fd, at, size, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EINTR)
-            return false;
         if (sent > 0)
             at += sent, size -= (size_t)sent;
+        else if (errno != EINTR &&
+                 (errno != EAGAIN || poll(&(struct pollfd){fd, POLLOUT, 0}, 1, ROOM_WAIT_MS) <= 0))
+            return false;
     }
     return true;
 }

@@ -180,6 +180,17 @@ SAME_FIELD(ci, computeInstanceId);
 #undef OURS
 #undef THEIRS
 
+#define OURS sim_nvml_field
+#define THEIRS nvmlFieldValue_t
+SAME_STRUCT(sim_nvml_field, nvmlFieldValue_t);
+SAME_FIELD(id, fieldId);
+SAME_PLACE(type, valueType);
+SAME_PLACE(status, nvmlReturn);
+SAME_FIELD(value, value.ullVal);
+#undef OURS
+#undef THEIRS
+
+#define sim_nvml_field nvmlFieldValue_t
 #define sim_nvml_gpm_sample nvmlGpmSample_t
 #define sim_nvml_event_set nvmlEventSet_t
 #define sim_nvml_sample nvmlSample_t
