@@ -55,7 +55,8 @@ static bool choose(const gw_naming *naming, const char *expected, gw_clock_order
         if (!names->uuid[0])
             return gw_fail(error, "GPU %d cannot be read", names->index.value);
         order->gpus[order->count].index = names->index.value;
-        GW_COPY(order->gpus[order->count++].uuid, names->uuid);
+        GW_COPY(order->gpus[order->count].uuid, names->uuid);
+        order->count++;
     }
     if (!order->count)
         return gw_fail(error, "the job has no GPU to lock; see `gpuwhy which`");
