@@ -15,6 +15,15 @@ typedef struct {
     double mean_mhz; /* under load if there was any, since an idle GPU may leave its lock */
 } verdict;
 
+/* Utilisation lags, so the sample after a context's end shows load at an idle clock. */
+static bool fell_only_when_idle(const gw_gpu *gpu, unsigned mhz)
+{
+    const double idle_bit = 0x1, idle_and_lock_bits = 0x3; /* of NVML's clock event reasons */
+    const gw_stat *reasons = &gpu->stats[GW_CLOCK_REASONS];
+    return reasons->count && reasons->max >= idle_bit && reasons->max <= idle_and_lock_bits &&
+           fabs(gpu->stats[GW_SM_CLOCK_MHZ].max - mhz) <= TOLERANCE_MHZ;
+}
+
 static verdict judge(const gw_timeline *timeline, const char *uuid, unsigned mhz)
 {
     for (size_t i = 0; i < timeline->gpu_count; i++) {
@@ -27,7 +36,7 @@ static verdict judge(const gw_timeline *timeline, const char *uuid, unsigned mhz
         double loaded_s = slowed->length_s + free->length_s;
         double mean_mhz =
             loaded_s > 0 ? (slowed->integral + free->integral) / loaded_s : gw_stat_mean(all);
-        bool held = fabs(mean_mhz - mhz) <= TOLERANCE_MHZ;
+        bool held = fabs(mean_mhz - mhz) <= TOLERANCE_MHZ || fell_only_when_idle(gpu, mhz);
         return (verdict){loaded_s > 0 || held || mean_mhz > mhz, held, loaded_s > 0, mean_mhz};
     }
     return (verdict){0};

@@ -121,5 +121,6 @@ void gw_check_holds(const gw_node_facts *facts, const gw_timeline *timeline, gw_
                 "can use a GPU until the node is rebooted.",
                 packages->manager, unheld, packages->count, gw_plural((double)packages->count));
     /* The command can be longer than a finding, and must not be wrapped. */
-    gw_advise(finding, "Hold them, and upgrade the driver when a reboot suits.");
+    gw_advise(finding,
+              "Hold them with the command below, and upgrade the driver when a reboot suits.");
 }

@@ -68,6 +68,11 @@ All done.' ]
     holds report.json '[.processes[].command | select(test("keeper"))] == []'
 }
 
+@test "the idle clock before and after a job's context is no failure to hold" {
+    run -0 on_a100 --lock-clocks 1005 --json=report.json -- "$WORKLOAD" healthy --seconds 1
+    holds report.json '.clock_lock.gpus[0].held'
+}
+
 @test "SIGKILL of gpuwhy, or of its process group, resets the clocks" {
     use "{$BUSY, \"gpus\": [{}]}"
     start_job
