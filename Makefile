@@ -22,7 +22,7 @@ trace: ## the same with `run --trace`, where there is no CUDA toolkit: fetches C
 deps: ## install the packages for building and testing
 	@scripts/deps build test
 
-demo: all ## diagnose a stalling job, on the real GPU or else a simulated one
+demo: all ## diagnose a starved job, on the real GPU or else a simulated one
 	@scripts/demo build
 
 test: deps ## run the tests

@@ -39,8 +39,7 @@ void gw_report_comparison(const gw_comparison *comparison, gw_page *page)
     gw_page_end(page);
     gw_page_end(page);
     put_row(page, GW_DIM, "", "before", "after", "");
-    put_row(page, GW_PLAIN, "duration",
-            gw_phrasef("%s     ", gw_time(before, before->duration_s).text).text,
+    put_row(page, GW_PLAIN, "duration", gw_time(before, before->duration_s).text,
             gw_time(after, after->duration_s).text, "");
     for (size_t i = 0; i < comparison->change_count; i++) {
         const gw_change *change = &comparison->changes[i];

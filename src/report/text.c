@@ -224,12 +224,21 @@ static void put_finding(const gw_diagnosis *diagnosis, size_t rank, gw_page *pag
     put_paragraph(page, 5, GW_BOLD, "Fix:", finding->fix);
 }
 
-/* A healthy job needs no list of the causes that could not be looked for. */
+/* A healthy job needs no list of the causes that could not be looked for, and an idle GPU none of
+ * those that only a busy one can have. */
 static bool is_worth_saying(const gw_diagnosis *diagnosis, const gw_unchecked *entry)
 {
     return !entry->of_cause ||
            (diagnosis->finding_count && diagnosis->findings[0].severity > GW_INFO &&
-            gw_wants_cause(diagnosis));
+            gw_wants_cause(diagnosis) && !strstr("hang throttled slow-link oversized", entry->id));
+}
+
+static const char *short_reason(const gw_unchecked *entry)
+{
+    return entry->of_cause && strstr(entry->reason, "--trace") &&
+                   !gw_starts_with(entry->reason, "--trace")
+               ? "needs --trace"
+               : entry->reason;
 }
 
 /* One line for each reason. A whole list of ids would read like a list of findings. */
@@ -242,7 +251,7 @@ static size_t put_unchecked(const gw_diagnosis *diagnosis, gw_page *page)
         size_t count = 0;
         bool first = true, only_causes = true;
         for (size_t other = 0; other < diagnosis->unchecked_count; other++) {
-            if (strcmp(entries[other].reason, entries[i].reason) != 0 ||
+            if (strcmp(short_reason(&entries[other]), short_reason(&entries[i])) != 0 ||
                 !is_worth_saying(diagnosis, &entries[other]))
                 continue;
             first &= other >= i;
@@ -252,7 +261,8 @@ static size_t put_unchecked(const gw_diagnosis *diagnosis, gw_page *page)
         if (!first || !is_worth_saying(diagnosis, &entries[i]))
             continue;
         snprintf(line, sizeof line, "%s (%s)",
-                 count > 3 && !only_causes ? "how the GPUs were used" : ids, entries[i].reason);
+                 count > 3 && !only_causes ? "how the GPUs were used" : ids,
+                 short_reason(&entries[i]));
         if (!lines++ && diagnosis->finding_count)
             gw_page_end(page);
         put_paragraph(page, 2, GW_DIM, "not checked:", line);

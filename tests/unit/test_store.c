@@ -21,13 +21,32 @@ typedef struct {
     gw_stat util, power; /* of GPU 0 */
 } made_up;
 
+static void add_activity(gw_readings *readings, int tick)
+{
+    for (gw_metric metric = GW_SM_ACTIVE_PCT; metric <= GW_DRAM_PCT; metric++)
+        gw_set(readings, metric, random_between(60, 68));
+    for (gw_metric metric = GW_PCIE_TX_MIB_S; metric <= GW_NVLINK_RX_MIB_S; metric++)
+        gw_set(readings, metric,
+               (metric < GW_NVLINK_TX_MIB_S ? 500 : 20000) * random_between(0.9, 1.1));
+    if (tick % 10 == 0)
+        gw_set(readings, GW_ENERGY_J, 600.0 * tick + random_between(0, 100));
+}
+
+static void add_host_side(gw_readings *readings, int tick)
+{
+    gw_set(readings, GW_CPU_S, 20.0 * tick + random_between(0, 2));
+    for (gw_metric metric = GW_THREAD_CORES; metric <= GW_PRINTED_KIB_S; metric++)
+        gw_set(readings, metric, random_between(0.5, 1));
+}
+
 /* Eight busy GPUs with noisy readings, a process on each and now and then no power reading. */
 static made_up make_stream(int ticks)
 {
     made_up made = {0};
     gw_stream stream = {0};
     for (int tick = 0; tick < ticks; tick++) {
-        gw_row rows[2 * GPUS] = {0};
+        gw_row rows[2 * GPUS + 1] = {[2 * GPUS].kind = GW_ROW_JOB};
+        add_host_side(&rows[2 * GPUS].readings, tick);
         for (int gpu = 0; gpu < GPUS; gpu++) {
             gw_row *device = &rows[2 * gpu], *process = device + 1;
             *device = (gw_row){.kind = GW_ROW_GPU, .subject = gpu};
@@ -37,10 +56,12 @@ static made_up make_stream(int ticks)
             gw_set(&device->readings, GW_TEMPERATURE_C, round(random_between(70, 72)));
             gw_set(&device->readings, GW_SM_CLOCK_MHZ, 1980 - 15 * round(random_between(0, 3)));
             gw_set(&device->readings, GW_POWER_W, round(random_between(5500, 6500)) / 10);
+            add_activity(&device->readings, tick);
             if (tick % 97 == 0)
                 gw_unset(&device->readings, gpu == 1 ? GW_UTIL_PCT : GW_POWER_W, GW_NO_PERMISSION);
             *process = (gw_row){.kind = GW_ROW_HOLDER, .subject = 4000000 + gpu};
-            gw_set(&process->readings, GW_UTIL_PCT, round(random_between(85, 100)));
+            if (tick % 10 == 0)
+                gw_set(&process->readings, GW_UTIL_PCT, round(random_between(85, 100)));
         }
         gw_stat_add(&made.util, rows[0].readings.value[GW_UTIL_PCT]);
         if (gw_has(&rows[0].readings, GW_POWER_W))
