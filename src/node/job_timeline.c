@@ -103,18 +103,19 @@ static bool copy_rows(gw_job *job, const gw_node *node, gw_rows *rows, gw_pids *
 {
     const gw_stream *stream = &node->feed.stream;
     double at_s = node->at_s - job->start_s, util_pct = 100;
-    bool waits = false;
+    bool waits = false, on_it = false;
     int place = 0;
     for (const gw_row *row = stream->decoded; row < stream->decoded + stream->decoded_count;
          row++) {
         if (row->kind == GW_ROW_GPU || row->kind == GW_ROW_FINER) {
             place = row->subject < GW_MAX_GPUS ? job->places[row->subject] : 0;
             util_pct = gw_value_or(&row->readings, GW_UTIL_PCT, 100);
+            on_it = is_on(job, gw_node_gpu_at(node, (size_t)row->subject));
             if (place)
                 *gw_rows_add(rows, row->kind, place - 1) = row->readings;
         } else if (row->kind == GW_ROW_HOLDER && place) {
             int pid = row->subject;
-            bool ours = gw_tree_owner(&job->tree, &pid, false, at_s) == GW_OWNER_JOB;
+            bool ours = on_it && gw_tree_owner(&job->tree, &pid, false, at_s) == GW_OWNER_JOB;
             gw_readings *holder = gw_rows_add(rows, GW_ROW_HOLDER, pid);
             *holder = row->readings;
             if (!ours)
