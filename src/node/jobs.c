@@ -28,12 +28,12 @@ static bool is_in_job(const gw_job *job, const gw_tenant *tenant, int root_pid)
            strcmp(tenant->job, job->root.job) == 0 && tenant->uid == job->root.uid;
 }
 
-static gw_job *add_job(gw_jobs *jobs, const gw_node *node, int root_pid)
+static void add_job(gw_jobs *jobs, const gw_node *node, int root_pid)
 {
     gw_job *job = calloc(1, sizeof *job);
     if (!job || !gw_reserve(&jobs->items, &jobs->capacity, jobs->count + 1, sizeof(gw_job *))) {
         free(job);
-        return NULL;
+        return;
     }
     jobs->items[jobs->count++] = job;
     job->serial = ++jobs->last_serial;
@@ -42,26 +42,30 @@ static gw_job *add_job(gw_jobs *jobs, const gw_node *node, int root_pid)
     job->why_unjudged = "out of memory.";
     job->tree.out = &jobs->notes;
     gw_pids_add(&job->tree.strangers, getpid());
+    gw_pids_add(&job->tree.roots, root_pid);
     gw_tenant_read(&job->root, root_pid);
-    return job;
 }
 
-static gw_job *job_of(gw_jobs *jobs, const gw_node *node, const gw_tenant *tenant)
+/* Its place among the jobs, which is their count if there is no memory for a new one. */
+static size_t job_of(gw_jobs *jobs, const gw_node *node, const gw_tenant *tenant)
 {
     for (size_t i = 0; i < jobs->count; i++)
         if (gw_pids_have(&jobs->items[i]->tree.members, tenant->pid) ||
             gw_pids_have(&jobs->items[i]->tree.roots, tenant->pid))
-            return jobs->items[i];
+            return i;
     bool alone = tenant->presence != GW_PID_VISIBLE || serves(node, tenant->pid);
     int root_pid = alone ? tenant->pid : gw_job_root(tenant);
-    gw_job *job = NULL;
-    for (size_t i = 0; !job && i < jobs->count; i++)
-        if (is_in_job(jobs->items[i], tenant, root_pid))
-            job = jobs->items[i];
-    job = job ? job : add_job(jobs, node, root_pid);
-    if (job && !gw_pids_have(&job->tree.roots, root_pid))
-        gw_pids_add(&job->tree.roots, root_pid);
-    return job;
+    for (size_t i = 0; i < jobs->count; i++) {
+        gw_job *job = jobs->items[i];
+        if (!is_in_job(job, tenant, root_pid))
+            continue;
+        if (!gw_pids_have(&job->tree.roots, root_pid))
+            gw_pids_add(&job->tree.roots, root_pid);
+        return i;
+    }
+    size_t at = jobs->count;
+    add_job(jobs, node, root_pid);
+    return at;
 }
 
 /* A root that has ended must go before its PID is used again. */
@@ -147,14 +151,15 @@ void gw_jobs_update(gw_jobs *jobs, const gw_node *node)
         drop_ended_roots(jobs->items[i]);
     }
     for (size_t i = 0; i < node->resident_count; i++) {
-        gw_job *job = job_of(jobs, node, &node->residents[i].tenant);
-        if (!job)
+        size_t at = job_of(jobs, node, &node->residents[i].tenant);
+        if (at == jobs->count)
             continue;
+        gw_job *job = jobs->items[at];
         gw_pids_add(&job->holders, node->residents[i].tenant.pid);
         job->held_s = node->at_s;
     }
     size_t kept = 0;
-    for (size_t i = 0; jobs->items && i < jobs->count; i++) {
+    for (size_t i = 0; i < jobs->count; i++) {
         gw_job *job = jobs->items[i];
         if (job->holders.count ||
             (job->timeline && job->tree.roots.count && node->at_s < job->held_s + LINGER_S)) {
