@@ -7,7 +7,7 @@ endif()
 set_target_properties(dep::cupti PROPERTIES IMPORTED_GLOBAL TRUE)
 
 set(src ${PROJECT_SOURCE_DIR}/src)
-add_library(gpuwhy-trace MODULE inject.c library.c records.c collector.c post.c
+add_library(gpuwhy-trace MODULE inject.c library.c records.c collector.c post.c profilers.c
   ${src}/base/base.c ${src}/model/trace_sweep.c ${src}/model/trace_kernels.c)
 set_target_properties(gpuwhy-trace PROPERTIES
   C_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

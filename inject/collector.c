@@ -18,7 +18,7 @@ typedef struct {
         uint16_t number;
     } cache[CACHED_NAMES];
     bool has_news;
-    int64_t from_ns, to_ns;
+    int64_t from_ns, to_ns; /* the first is 0 until the news has an event with a time */
     gw_spell spells[GW_WIRE_SPELLS];
     size_t spell_count;
 } lane;
@@ -73,10 +73,8 @@ static void sum(const gw_trace_event *event)
     if (busy_ns)
         add_spell(to, event->end_ns, (int64_t)busy_ns);
     if (event->end_ns) {
-        to->from_ns = to->has_news ? GW_MIN(to->from_ns, event->start_ns) : event->start_ns;
+        to->from_ns = to->from_ns ? GW_MIN(to->from_ns, event->start_ns) : event->start_ns;
         to->to_ns = GW_MAX(to->to_ns, event->end_ns);
-    } else if (!to->has_news) {
-        to->from_ns = to->to_ns;
     }
     to->has_news = true;
 }
@@ -160,8 +158,8 @@ static bool send_sums(lane *from, int64_t clock_ns, double deadline_s)
 {
     gw_wire_sums *work = &self.message.work;
     self.message.kind = GW_WIRE_SUMS;
-    work->from_ns = from->from_ns + clock_ns;
-    work->to_ns = from->to_ns + clock_ns;
+    work->to_ns = from->to_ns ? from->to_ns + clock_ns : (int64_t)(gw_now_s() * 1e9);
+    work->from_ns = from->from_ns ? from->from_ns + clock_ns : work->to_ns;
     work->dropped_records = self.dropped_records;
     work->sums = from->sweep.sums;
     for (size_t i = 0; i < from->spell_count; i++)
@@ -172,7 +170,10 @@ static bool send_sums(lane *from, int64_t clock_ns, double deadline_s)
         return false;
     from->sweep.sums = (gw_trace_sums){0};
     from->spell_count = self.dropped_records = 0;
+    from->from_ns = 0;
     from->has_news = false;
+    /* A name's address may go to another, once its module is unloaded. */
+    memset(from->cache, 0, sizeof from->cache);
     return true;
 }
 

@@ -2,10 +2,12 @@
  * only, so none of its code runs in a launch, and it prints nothing. */
 #include "collector.h"
 #include "post.h"
+#include "profilers.h"
 #include "records.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -15,8 +17,12 @@
 #include <unistd.h>
 
 static const double ROUND_S = 0.25, FIRST_ROUNDS_S = 0.02;
-/* The most that a stopped gpuwhy or a stuck CUPTI can delay the job's start, and its exit. */
+/* The most that a stopped gpuwhy or a stuck CUPTI can delay the job's start, and its exit or
+ * its profiler. */
 static const double POST_WAIT_S = 0.5, EXIT_WAIT_S = 3;
+/* From one round to the next, no clock drifts this far from the system's. */
+static const double CLOCK_JUMP_S = 1;
+static const unsigned MOST_ROUNDS_BETWEEN_TRIES = 32;
 /* CUPTI keeps a buffer until all its work has ended, which on a busy GPU is not before it is full.
  * So buffers are sized to last about a round: larger ones would be lost with a killed job. */
 static const size_t SMALLEST_BUFFER = 16 << 10, LARGEST_BUFFER = 2 << 20;
@@ -33,7 +39,8 @@ static cupti_library cupti;
 static void *driver;
 static pid_t traced_pid;
 static pthread_mutex_t collector_lock = PTHREAD_MUTEX_INITIALIZER;
-static sem_t exiting, finished;
+static sem_t stopping, finished;
+static atomic_bool profiler_waits;
 static atomic_bool had_buffers; /* since the last round */
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -136,40 +143,83 @@ static bool await(sem_t *semaphore, double seconds)
     return true;
 }
 
-static void give_way(void)
+/* torch.profiler makes CUPTI count processor cycles. By itself it follows one of these clocks. */
+static bool clock_was_changed(void)
 {
-    /* Profilers want the other kinds too, and switch them off when they are done. */
-    cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
-    cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
-    post_text(GW_WIRE_ASIDE,
-              "another profiler took over CUPTI, so the trace covers only the time before that",
-              gw_now_s() + POST_WAIT_S);
+    static const clockid_t clocks[] = {CLOCK_REALTIME, CLOCK_MONOTONIC};
+    static double last_lead_s[GW_COUNT(clocks)];
+    static bool known;
+    uint64_t cupti_ns;
+    if (cupti.cuptiGetTimestamp(&cupti_ns) != CUPTI_SUCCESS)
+        return false;
+    bool changed = known;
+    for (size_t i = 0; i < GW_COUNT(clocks); i++) {
+        struct timespec now;
+        clock_gettime(clocks[i], &now);
+        double lead_s = ((double)cupti_ns - (double)now.tv_nsec) / 1e9 - (double)now.tv_sec;
+        changed &= fabs(lead_s - last_lead_s[i]) > CLOCK_JUMP_S;
+        last_lead_s[i] = lead_s;
+    }
+    known = true;
+    return changed;
 }
 
-static void *flush_until_exit(void *unused)
+/* For a profiler that profilers_watch() cannot see. Buffers stop coming when the job is idle, or
+ * when they go to somebody else. A try can collide with a profiler's start, so they thin out. */
+static bool was_taken_over(bool last)
+{
+    static unsigned quiet;
+    quiet = atomic_exchange(&had_buffers, false) ? 0 : quiet + 1;
+    bool due = last || (quiet & (quiet - 1)) == 0 || quiet % MOST_ROUNDS_BETWEEN_TRIES == 0;
+    return clock_was_changed() ||
+           (quiet && due && try_subscribing() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+}
+
+static void switch_off(void)
+{
+    for (size_t i = 0; i < GW_COUNT(KINDS); i++)
+        cupti.cuptiActivityDisable(KINDS[i]);
+    if (cupti.enable_all_sync_records)
+        cupti.enable_all_sync_records(1);
+}
+
+/* False if a profiler has taken CUPTI unannounced. */
+static bool flush_in_rounds(void)
+{
+    bool named = false, last = false;
+    for (int round = 0; !last; round++) {
+        last = await(&stopping, named || round > 100 ? ROUND_S : FIRST_ROUNDS_S);
+        named = named || name_devices();
+        if (!named && !last)
+            continue;
+        if (named && was_taken_over(last))
+            return false;
+        /* With gpuwhy gone, a job that lives on should not pay for tracing. */
+        last |= post_is_closed();
+        if (last && (profiler_waits || post_is_closed()))
+            switch_off();
+        if (named)
+            cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+        send_sums(false, 0);
+    }
+    return true;
+}
+
+static void *trace_until_stopped(void *unused)
 {
     pthread_setname_np(pthread_self(), "gpuwhy-trace");
     send_sums(false, 0);
-    bool named = false, last = false;
-    for (int round = 0; !last; round++) {
-        last = await(&exiting, named || round > 100 ? ROUND_S : FIRST_ROUNDS_S);
-        named = named || name_devices();
-        if (!named)
-            continue;
-        /* Buffers stop coming when the job is idle, or when they go to somebody else. */
-        if (!atomic_exchange(&had_buffers, false) &&
-            try_subscribing() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-            give_way();
-            break;
-        }
-        /* With gpuwhy gone, a job that lives on should not pay for tracing. */
-        for (size_t i = 0; post_is_closed() && i < GW_COUNT(KINDS); i++)
-            cupti.cuptiActivityDisable(KINDS[i]);
-        last |= post_is_closed();
-        cupti.cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-        send_sums(false, 0);
+    bool taken = !flush_in_rounds();
+    if (taken) {
+        /* Profilers want the other kinds too, and switch them off when they are done. */
+        cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION);
+        cupti.cuptiActivityDisable(CUPTI_ACTIVITY_KIND_MEMCPY2);
     }
     double deadline_s = gw_now_s() + POST_WAIT_S;
+    if (taken || profiler_waits)
+        post_text(GW_WIRE_ASIDE,
+                  "another profiler took over CUPTI, so the trace covers only the time before that",
+                  deadline_s);
     send_sums(true, deadline_s);
     post_text(GW_WIRE_ENDED, "", deadline_s);
     sem_post(&finished);
@@ -178,12 +228,21 @@ static void *flush_until_exit(void *unused)
 
 /* The last flush is left to our thread, because exit() may have been called from a signal handler
  * that interrupted CUPTI. In a forked child, flushing would hang. */
-static void at_exit(void)
+static void stop(void)
 {
     if (getpid() != traced_pid)
         return;
-    sem_post(&exiting);
+    int saved_errno = errno;
+    sem_post(&stopping);
     await(&finished, EXIT_WAIT_S);
+    sem_post(&finished); /* so that nobody waits again */
+    errno = saved_errno;
+}
+
+static void make_way(void)
+{
+    profiler_waits = true;
+    stop();
 }
 
 static bool check(CUptiResult result, gw_error *error)
@@ -203,7 +262,7 @@ static bool start_thread(gw_error *error)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, NULL, flush_until_exit, NULL) == 0;
+    bool started = pthread_create(&thread, NULL, trace_until_stopped, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!started)
         return gw_fail(error, "no thread could be started");
@@ -222,7 +281,7 @@ static bool start(gw_error *error)
         get_version(&version);
     if (!cupti_open(&cupti, version / 1000, error) || !check(try_subscribing(), error))
         return false;
-    if (!collector_init() || sem_init(&exiting, 0, 0) || sem_init(&finished, 0, 0))
+    if (!collector_init() || sem_init(&stopping, 0, 0) || sem_init(&finished, 0, 0))
         return gw_fail(error, "out of memory");
     /* One thread's buffer could be withheld for long, and its kernels would look like gaps. */
     cupti.cuptiActivitySetAttribute(PER_THREAD_BUFFERS, &(size_t){1}, &(uint8_t){0});
@@ -234,10 +293,10 @@ static bool start(gw_error *error)
     /* A loop that polls a stream would otherwise leave a record on each turn. */
     if (cupti.enable_all_sync_records)
         cupti.enable_all_sync_records(0);
+    clock_was_changed();
     if (start_thread(error))
         return true;
-    for (size_t i = 0; i < GW_COUNT(KINDS); i++)
-        cupti.cuptiActivityDisable(KINDS[i]);
+    switch_off();
     return false;
 }
 
@@ -253,10 +312,12 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     traced_pid = getpid();
     if (start(&error)) {
         post_text(GW_WIRE_STARTED, cupti.path, gw_now_s() + POST_WAIT_S);
-        atexit(at_exit);
+        atexit(stop);
+        profilers_watch(cupti.handle, make_way);
     } else {
         post_text(GW_WIRE_ASIDE, error.text, gw_now_s() + POST_WAIT_S);
     }
+    dlerror(); /* the job must not find ours */
     errno = saved_errno;
     return 1;
 }

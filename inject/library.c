@@ -110,6 +110,7 @@ static void *search(const loaded *job, int newest_major)
 static bool resolve(cupti_library *cupti, void *library, gw_error *error)
 {
     struct link_map *map;
+    cupti->handle = library;
     if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0)
         snprintf(cupti->path, sizeof cupti->path, "%s", map->l_name);
 #define RESOLVE(name)                                                                              \

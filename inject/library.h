@@ -27,6 +27,7 @@ typedef struct {
     CUPTI_FUNCTIONS(MEMBER)
 #undef MEMBER
     CUptiResult (*enable_all_sync_records)(uint8_t enable); /* NULL in older ones */
+    void *handle;
     char path[PATH_MAX];
 } cupti_library;
 

@@ -13,3 +13,10 @@ target_compile_options(sim-cupti PRIVATE -fno-sanitize=all)
 target_link_options(sim-cupti PRIVATE -fno-sanitize=all
   "LINKER:--version-script=${exports},-Bsymbolic,-z,nodelete,-z,defs")
 target_link_libraries(sim-cupti PRIVATE dep::cupti Threads::Threads ${CMAKE_DL_LIBS})
+
+# With a sealed GOT, which is the harder one to step in front of.
+add_library(sim-profiler MODULE profiler.c)
+set_target_properties(sim-profiler PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+target_compile_options(sim-profiler PRIVATE -fno-sanitize=all)
+target_link_options(sim-profiler PRIVATE -fno-sanitize=all "LINKER:-z,relro,-z,now,-z,defs")
+target_link_libraries(sim-profiler PRIVATE sim-cupti dep::cupti)

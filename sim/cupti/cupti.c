@@ -1,6 +1,7 @@
 /* CUPTI's activity API over the simulated libcuda, with the newest records that the headers have.
  * As in the real one: there is one subscriber, the last to register gets every buffer, a buffer is
- * kept until all its work has ended, and a flush in a forked child hangs. */
+ * kept until all its work has ended, and a flush in a forked child hangs. A clock of the client's
+ * own shows in cuptiGetTimestamp only. */
 #include "cuda/observe.h"
 
 #include <cupti_activity.h>
@@ -39,6 +40,7 @@ static activity_buffer buffers[MAX_BUFFERS]; /* oldest first; the last is being 
 static size_t buffer_count;
 static atomic_size_t dropped_records;
 static atomic_bool subscribed, enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static uint64_t (*_Atomic client_clock)(void);
 static pid_t owner;
 static uint64_t realtime_lead_ns;
 
@@ -201,8 +203,14 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 
 CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
-    *timestamp = now_ns();
+    *timestamp = client_clock ? client_clock() : now_ns();
     return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(uint64_t (*funcTimestamp)(void))
+{
+    client_clock = funcTimestamp;
+    return funcTimestamp ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,

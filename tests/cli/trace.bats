@@ -45,8 +45,8 @@ noted() {
 }
 
 @test "a kernel that is still running at exit is counted, but not timed" {
-    traced device=0 launch=10 queue=1,60000000
-    holds out.json '.gpus[0] | .kernels == 11 and .kernel_busy_s < 0.01'
+    traced sleep=0.3 device=0 launch=10 queue=1,60000000
+    holds out.json '.gpus[0] | .kernels == 11 and .kernel_busy_s < 0.01 and .trace.window_s < 0.3'
 }
 
 @test "fork, exec and closing every descriptor neither hang nor count anything twice" {
@@ -79,6 +79,20 @@ noted() {
     traced device=0 launch=10 sleep=0.6 subscribe sleep=1.5 launch=10
     noted "another profiler took over"
     holds out.json '[.gpus[].kernels] == [10, null, null, null]'
+}
+
+@test "a profiler that does not subscribe loses no kernel to us, and we none to it" {
+    run -0 --separate-stderr traced import-profiler device=0 launch=10 start-profiler launch=20 \
+        stop-profiler launch=5
+    [ "$output" = 20 ]
+    noted "another profiler took over"
+    holds out.json '[.gpus[].kernels] == [10, null, null, null] and (.notes | length) == 1'
+}
+
+@test "one that is loaded after CUDA has started is noticed by its clock" {
+    traced device=0 start-profiler launch=20 stop-profiler
+    noted "another profiler took over"
+    holds out.json '.gpus[0].kernels == null'
 }
 
 @test "without a libcupti, or without its own library, the job runs and the report says why" {

@@ -52,6 +52,10 @@ def subscribe():
     check(ctypes.CDLL("libcupti.so.11").cuptiSubscribe(byref(c_void_p()), None, None))
 
 
+def profiler():
+    return ctypes.CDLL("libsim-profiler.so")
+
+
 def fork():
     if not os.fork():
         sys.exit(0)
@@ -64,6 +68,9 @@ STEPS = {
     "launch": launch,
     "copy": copy,
     "subscribe": subscribe,
+    "import-profiler": profiler,
+    "start-profiler": lambda: profiler().profiler_start(),
+    "stop-profiler": lambda: print(profiler().profiler_stop(), flush=True),
     "fork": fork,
     "load": ctypes.CDLL,
     "sleep": lambda seconds: time.sleep(float(seconds)),
