@@ -54,10 +54,20 @@ static void advise_on_sizes(gw_finding *finding, const gw_message *message)
                 gw_mib(message->capacity_mib).text, gw_mib(message->free_mib).text,
                 gw_mib(message->own_mib).text);
     double others_mib = message->capacity_mib - message->free_mib - message->own_mib;
+    double much_mib = GW_MAX(OTHERS_LEAST_MIB, OTHERS_SHARE * message->capacity_mib);
     if (message->asked_mib > message->capacity_mib)
         GW_COPY(finding->fix, "That one tensor is larger than the whole GPU: check its shape, or "
                               "work on it in pieces.");
-    else if (others_mib >= GW_MAX(OTHERS_LEAST_MIB, OTHERS_SHARE * message->capacity_mib))
+    else if (message->allowed_mib > 0 && message->free_mib > message->asked_mib)
+        GW_APPENDF(finding->fix,
+                   "The program limits itself to %s: raise its set_per_process_memory_fraction(). ",
+                   gw_mib(message->allowed_mib).text);
+    else if (message->process_mib - message->own_mib >= much_mib)
+        GW_APPENDF(finding->fix,
+                   "This process held %s more outside PyTorch: look for another framework or "
+                   "library in it. ",
+                   gw_mib(message->process_mib - message->own_mib).text);
+    else if (others_mib >= much_mib)
         GW_APPENDF(finding->fix,
                    "Something else held about %s of it: look for other processes on "
                    "that GPU (`gpuwhy which`), or another framework in this one. ",
@@ -86,7 +96,7 @@ const char *gw_log_out_of_memory(const gw_diagnosis *diagnosis, gw_finding *find
             ? gw_phrasef("it could not get %s of GPU memory", gw_mib(message->asked_mib).text).text
             : "GPU memory ran out");
     if (!fatal)
-        gw_evidence(finding, "The allocator then tries less, so the job may have gone on.");
+        gw_evidence(finding, "Less is then tried, so the job may have gone on.");
     blame_gpu(diagnosis, finding, message);
     advise_on_sizes(finding, message);
     if (message->asked_mib <= message->capacity_mib || message->capacity_mib <= 0)

@@ -114,7 +114,7 @@ static bool read_number(gw_cell cell, gw_clock *clock)
     return true;
 }
 
-static void advance(gw_clock *clock, const double days[2], double seconds)
+static inline void advance(gw_clock *clock, const double days[2], double seconds)
 {
     double readings_s[2] = {days[0] * DAY_S + seconds, days[1] * DAY_S + seconds};
     double step_s[2] = {readings_s[0] - clock->readings_s[0], readings_s[1] - clock->readings_s[1]};
@@ -195,6 +195,18 @@ static bool read_worded(gw_cell cell, gw_clock *clock)
     return true;
 }
 
+/* Only for a time with seconds, and with neither a zone nor "PM" after it. */
+static void remember_minute(gw_clock *clock, gw_cell cell, const double days[2], double seconds)
+{
+    const size_t size = sizeof clock->minute;
+    if (cell.size < size + 3 || cell.at[size - 3] != ':' || cell.at[size] != ':' ||
+        cell.at[size + 1] > '5' || strspn(cell.at + size + 1, "0123456789.") < cell.size - size - 1)
+        return;
+    memcpy(clock->minute, cell.at, size);
+    memcpy(clock->minute_days, days, sizeof clock->minute_days);
+    clock->minute_s = 60 * floor(seconds / 60);
+}
+
 bool gw_clock_read(gw_clock *clock, gw_cell cell)
 {
     cursor in = {cell.at, cell.at + cell.size};
@@ -207,7 +219,33 @@ bool gw_clock_read(gw_clock *clock, gw_cell cell)
     if (in.at == date_end || !take_time_of_day(&in, clock, &seconds))
         return false;
     advance(clock, days, seconds);
+    remember_minute(clock, cell, days, seconds);
     return true;
+}
+
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+const char *gw_clock_read_on(gw_clock *clock, gw_cell text, char separator)
+{
+    const size_t size = sizeof clock->minute;
+    if (text.size < size + 3 || memcmp(text.at, clock->minute, size) != 0)
+        return NULL;
+    const char *at = text.at + size;
+    if (at[0] != ':' || !is_digit(at[1]) || at[1] > '5' || !is_digit(at[2]))
+        return NULL;
+    double seconds = clock->minute_s + ((at[1] - '0') * 10 + at[2] - '0');
+    at += 3;
+    if (at[0] == '.' && is_digit(at[1]) && is_digit(at[2]) && is_digit(at[3])) {
+        seconds += ((at[1] - '0') * 100 + (at[2] - '0') * 10 + at[3] - '0') / 1e3;
+        at += 4;
+    }
+    if (*at && *at != separator)
+        return NULL;
+    advance(clock, clock->minute_days, seconds);
+    return at;
 }
 
 gw_cell gw_find_date(gw_cell text)

@@ -21,10 +21,18 @@ typedef struct {
     /* 01/02/2026 may stay undecided between day and month first, so both readings are kept. */
     bool has_readings, in_days;
     double readings_s[2], first_zone_s;
+
+    /* The last "2026/01/31 14:05" that was read, which most rows share with the row before. */
+    char minute[16];
+    double minute_days[2], minute_s;
 } gw_clock;
 
 /* False if the cell is no time. */
 bool gw_clock_read(gw_clock *clock, gw_cell cell);
+
+/* Reads the start of `text` if it is a time in the same minute and spelling as the last, and
+ * returns where that ends; else NULL. `text` runs to the end of its line. */
+const char *gw_clock_read_on(gw_clock *clock, gw_cell text, char separator);
 
 /* The date that nvidia-smi prints above its table, anywhere in `text`; empty if there is none. */
 gw_cell gw_find_date(gw_cell text);

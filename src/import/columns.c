@@ -1,6 +1,7 @@
 #include "import/columns.h"
 
 #include "base/text.h"
+#include "import/plain.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -129,6 +130,8 @@ static bool all_empty(const gw_cell *cells, size_t count)
 gw_line_kind gw_columns_read(gw_columns *columns, const char *line, bool cut, gw_clock *clock,
                              gw_log_row *row, gw_misfit *misfit)
 {
+    if (columns->rows && columns->separator && !cut && gw_read_plain(columns, line, clock, row))
+        return GW_LINE_ROW;
     gw_cell cells[GW_MAX_COLUMNS + 1];
     bool spaced, has_unit = false;
     char separator = (char)(columns->separator ? columns->separator : separator_of(line));

@@ -1,5 +1,7 @@
 #include "import/feed.h"
 
+#include "import/fields.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -72,13 +74,23 @@ static bool starts_moment(const gw_feed_gpu *gpu, const gw_log_row *row)
     return false;
 }
 
+/* gpustat lists these among the others, and gives no type. */
+static bool is_desktop(gw_cell command)
+{
+    const char *slash = command.size ? memrchr(command.at, '/', command.size) : NULL;
+    return gw_is_named(slash ? gw_trimmed(slash + 1, command.at + command.size) : command,
+                       "x xorg xwayland gnome-shell kwin kwin_x11 kwin_wayland plasmashell compiz "
+                       "cinnamon xfwm4 sddm-greeter gnome-remote-desktop-daemon chrome firefox");
+}
+
 /* Windows lists every window as C+G; a simulator that computes and draws holds far more. */
 static gw_holder holder_of(const gw_log_row *row)
 {
     gw_holder holder = {GW_MAX(row->pid, 0), row->readings};
     bool is_large = gw_value_or(&row->readings, GW_MEMORY_USED_MIB, 0) >= GW_DESKTOP_MIB;
-    gw_set(&holder.readings, GW_OWNER,
-           row->only_draws || (row->also_draws && !is_large) ? GW_OWNER_DISPLAY : GW_OWNER_JOB);
+    bool draws =
+        row->only_draws || (row->also_draws && !is_large) || is_desktop(row->text[GW_TEXT_PROCESS]);
+    gw_set(&holder.readings, GW_OWNER, draws ? GW_OWNER_DISPLAY : GW_OWNER_JOB);
     return holder;
 }
 

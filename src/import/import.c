@@ -65,6 +65,24 @@ static bool read_whole(job *self, const char *path, gw_lines *lines, bool is_tra
                      : read_recording(path, lines, self->timeline, error));
 }
 
+/* What to do with a file that holds a log but is no text; NULL for any other. */
+static const char *way_to_unpack(const gw_lines *lines)
+{
+    static const struct {
+        const char *magic, *advice;
+    } kinds[] = {
+        {"PK\003\004", "a workbook or a zip archive. Save the sheet as CSV, or unzip it"},
+        {"\xD0\xCF\x11\xE0", "a workbook. Save the sheet as CSV"},
+        {"\3757zXZ", "packed with xz. Try `xzcat FILE | gpuwhy explain -`"},
+        {"BZh91AY", "packed with bzip2. Try `bzcat FILE | gpuwhy explain -`"},
+        {"\x28\xB5\x2F\xFD", "packed with zstd. Try `zstdcat FILE | gpuwhy explain -`"},
+    };
+    for (size_t i = 0; i < GW_COUNT(kinds); i++)
+        if (gw_lines_begin_with(lines, kinds[i].magic))
+            return kinds[i].advice;
+    return NULL;
+}
+
 static bool open_file(job *self, const char *path, gw_error *error)
 {
     gw_text_source *source = &self->sources[self->source_count];
@@ -75,10 +93,13 @@ static bool open_file(job *self, const char *path, gw_error *error)
     bool is_trace = gw_is_trace(path, &source->lines);
     if (is_trace || gw_lines_begin_with(&source->lines, "SQLite format 3"))
         return read_whole(self, path, &source->lines, is_trace, error);
-    if (!gw_source_survey(source, self->options, self->timeline, error))
+    const char *packed = way_to_unpack(&source->lines);
+    if (!packed && !gw_source_survey(source, self->options, self->timeline, error))
         return false;
     gw_error reason;
-    if (gw_source_is_useful(source, &reason)) {
+    if (packed) {
+        gw_fail(&reason, "%s is %s", source->lines.name, packed);
+    } else if (gw_source_is_useful(source, &reason)) {
         self->useful[self->useful_count++] = source;
         if (gw_says_more(&source->survey, &self->best))
             self->best = source->survey;

@@ -51,6 +51,7 @@ static size_t decode(gw_lines *lines, char *into)
 /* Several writers on one file leave runs of NULs, and every kind of line end becomes "\n". */
 static size_t tidy(gw_lines *lines, char *text, size_t size)
 {
+    lines->decorated = lines->decorated || memchr(text, '\033', size) || memchr(text, 0xC2, size);
     if (!lines->after_return && !memchr(text, '\0', size) && !memchr(text, '\r', size))
         return size;
     size_t kept = 0;

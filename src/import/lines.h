@@ -23,6 +23,7 @@ typedef struct {
     uint64_t number;  /* of the last line given out */
     uint64_t overlong;
     bool unterminated;     /* the last line given out had no end, so it may have been cut */
+    bool decorated;        /* a line may have colour codes or no-break spaces */
     bool strict;           /* an overlong line ends the reading */
     gw_progress *progress; /* may be NULL */
     char problem[160];     /* set if reading stopped before the end */

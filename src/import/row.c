@@ -7,7 +7,11 @@
 void gw_row_clear(gw_log_row *row)
 {
     /* A value means nothing without its bit, and the values are most of a row. */
-    memset(row, 0, offsetof(gw_log_row, readings.value));
+    memset(row, 0, offsetof(gw_log_row, text));
+    /* In small pieces, the compiler writes plain stores, which are several times as fast. */
+    for (size_t i = 0; i < GW_TEXT_COUNT; i++)
+        row->text[i] = (gw_cell){"", 0};
+    memset(&row->readings, 0, offsetof(gw_readings, value));
     row->index = row->minor = row->pid = row->gpu_count = row->serial = -1;
 }
 

@@ -15,10 +15,28 @@ static const gw_reader *const READERS[] = {
 
 _Static_assert(GW_COUNT(READERS) <= GW_MAX_FORMATS, "every reader needs room for its state");
 
+/* A reader whose lines do not come in runs gives out a row long after its line, and so under
+ * another task's label. */
+static void credit_task(gw_sink *sink, gw_log_row *row)
+{
+    if (row->text[GW_TEXT_UUID].size || row->text[GW_TEXT_HOST].size)
+        return;
+    if (READERS[sink->format]->dense && gw_row_has_id(row))
+        row->text[GW_TEXT_HOST] = gw_cell_of(sink->task);
+    else if (!sink->first_task[0])
+        GW_COPY(sink->first_task, sink->task);
+    else if (strcmp(sink->first_task, sink->task) != 0 && !row->of_process)
+        gw_timeline_remark(sink->timeline,
+                           "Several tasks printed readings, and their GPUs may be mixed up. For "
+                           "task 0 alone: grep '^ *0: ' FILE | gpuwhy explain -");
+}
+
 void gw_emit(gw_sink *sink, gw_log_row *row)
 {
     row->format = sink->format;
     sink->rows++;
+    if (sink->task[0])
+        credit_task(sink, row);
     sink->failed = sink->failed || (sink->table && !gw_table_add(sink->table, row, &sink->error));
 }
 
@@ -35,13 +53,12 @@ static bool offer(gw_text_source *source, int format, const char *line)
     return READERS[format]->take(source->states[format], &source->sink, line);
 }
 
-/* Web pages keep a table's columns with no-break spaces, and a job's output has colours. False if
- * the line has neither. */
-static bool make_plain(char *line)
+/* Web pages keep a table's columns with no-break spaces, and a job's output has colours. */
+static void make_plain(char *line)
 {
     char *to = strpbrk(line, "\xC2\033");
     if (!to)
-        return false;
+        return;
     for (const char *from = to; *from;) {
         size_t code =
             from[0] == '\033' && from[1] == '[' ? 2 + strspn(from + 2, "0123456789;?") : 0;
@@ -55,16 +72,31 @@ static bool make_plain(char *line)
         }
     }
     *to = '\0';
-    return true;
+}
+
+/* `srun --label` starts each line with its task's number: " 3: ". */
+static char *take_label(gw_sink *sink, char *line)
+{
+    char *digits = line, *end;
+    while (*digits == ' ')
+        digits++;
+    for (end = digits; *end >= '0' && *end <= '9';)
+        end++;
+    sink->task[0] = '\0';
+    if (*end != ':' || end == digits || end - digits > 6 || (end[1] && end[1] != ' '))
+        return line;
+    GW_APPENDF(sink->task, "task %.*s", (int)(end - digits), digits);
+    return end + 1 + (end[1] != '\0');
 }
 
 static void take_line(gw_text_source *source, char *line)
 {
+    if (source->lines.decorated)
+        make_plain(line);
+    line = take_label(&source->sink, line);
     int asked = source->last_dense;
     if (asked >= 0 && offer(source, asked, line))
         return;
-    if (make_plain(line))
-        asked = -1;
     if (!line[strspn(line, " \t")])
         return;
     source->text_lines++;

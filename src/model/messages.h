@@ -26,6 +26,8 @@ typedef struct {
     gw_ordinal ordinal; /* as the process that wrote it counts */
     /* These are 0 if the line does not say. `cached` is reserved by the allocator, and unused. */
     double asked_mib, capacity_mib, free_mib, own_mib, cached_mib;
+    double process_mib; /* PyTorch's and the rest of that process's */
+    double allowed_mib; /* a cap that the program set itself */
 } gw_message;
 
 /* TensorFlow's line on the GPU behind one of its devices. */

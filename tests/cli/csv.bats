@@ -164,12 +164,12 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$GPUWHY" explain
 }
 
 @test "the report follows the width and the locale, and a name stays text" {
-    sed 's/Tesla T4/Tesla\x1b[2J T4 é/' clean.csv >odd.csv
+    sed 's/Tesla T4/Tesla\x1b]2J T4 é/' clean.csv >odd.csv
     LC_ALL=C COLUMNS=40 "$GPUWHY" explain odd.csv >narrow
     run -1 env LC_ALL=C grep -E '[^ -~]|^.{41}' narrow
     LC_ALL=C.UTF-8 "$GPUWHY" explain odd.csv >wide
     grep -q '▁' wide
-    grep -qF 'Tesla?[2J T4 é' wide
+    grep -qF 'Tesla?]2J T4 é' wide
 }
 
 @test "two holes in a row are still holes" {
@@ -187,4 +187,36 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$GPUWHY" explain
 @test "utilisation that mostly failed to read gives no all-clear" {
     sed -E '30,$s/[0-9]+ %/[Unknown Error]/' clean.csv | "$GPUWHY" explain - --json >report.json
     holds report.json '(.verdict | test("Cannot tell")) and any(.unchecked[]; .reason | test("failed with an error"))'
+}
+
+@test "a cell may hold a line break, colours or no-break spaces, and a stray quote costs one row" {
+    local rows='timestamp,name,utilization.gpu\n2026/03/04 10:00:00,%b,50\n2026/03/04 10:00:01,T4 x,70\n'
+    for name in '"T4\nx"' '\033[32mT4 x\033[0m' 'T4\xc2\xa0x'; do
+        # shellcheck disable=SC2059
+        printf "$rows" "$name" | says '.skipped_lines == 0 and [.gpus[] | .name, .util_mean] == ["T4 x", 60]'
+    done
+    # shellcheck disable=SC2059
+    printf "$rows" '"T4\n2026/03/04 10:00:00,T4 x' | says '.skipped_lines == 1 and .gpus[0].util_mean == 60'
+}
+
+@test "utilisation that a spreadsheet turned into fractions is not taken for idleness" {
+    gpu_log 0 20 97 | sed 's/97 %/0.97/' >fractions.csv
+    refuses "Multiply them by 100" fractions.csv
+    gpu_log 0 20 97 | sed '2s/97 %/0.97/' | says '.gpus[0].samples == 20'
+}
+
+@test "rows read the same in one pass as when they are quoted" {
+    gpu_log 50 70 97 | sed 's/00\.100/00/; s/01\.100/01.25/; 8s/9000/9.000/; 10s/97 %/[N\/A]/; 12s/97/9.5/
+        14s/9000 MiB/8.75 GiB/; 16s/97/970/' >plain.csv
+    sed 's/, /","/g; s/.*/"&"/' plain.csv >quoted.csv
+    "$GPUWHY" explain plain.csv --csv >plain.out
+    "$GPUWHY" explain quoted.csv --csv | cmp - plain.out
+    [ "$(wc -l <plain.out)" = 40 ]
+}
+
+@test "a workbook or a packed file is named as such" {
+    printf 'PK\003\004\024' >log.xlsx
+    refuses "Save the sheet as CSV" log.xlsx
+    printf '\3757zXZ\0\0\4' >log.xz
+    refuses xzcat log.xz
 }

@@ -138,7 +138,7 @@ ON_H200="$PROCESSES"' == [[625, "python", 0, 1414]] and .driver_version == "580.
 }
 
 @test "dcgmi's ratios become percent, and graphics activity stands in for utilisation" {
-    grep -v 'GPU-C*I' "$LOGS/made-dcgmi.txt" | sample_is index=0 util_pct=99 sm_active_pct=12.5 tensor_pct=1 \
+    grep -Ev 'GPU-C?I' "$LOGS/made-dcgmi.txt" | sample_is index=0 util_pct=99 sm_active_pct=12.5 tensor_pct=1 \
         pcie_rx_mib_s=2 energy_j=1200 clock_reasons=4
     says '[.gpus[] | [.index, .samples]] == [[0, 2], [null, 2]] and .skipped_lines == 0' "$LOGS/made-dcgmi.txt"
     printf '# GPU  GPUTL  GRACT\n    1  70  0.500\n' | sample_is index=1 util_pct=70
@@ -233,4 +233,58 @@ END
     refuses "JSON document of over 2 MiB" <(echo '{"gpus": [' && yes '{},')
     mapfile -t files < <(yes /dev/null | head -n 257)
     refuses "more than the 256" "${files[@]}"
+}
+
+@test "a value that dcgmi shortened with dots does not cost its row" {
+    printf '#Entity GPUTL FBUSD\nID\nGPU 0 0 4\nGPU 0 90 12...\nGPU 0 90 12...\n' >dots.txt
+    says '[.gpus[0] | .samples, .util_mean] == [3, 60]' dots.txt
+    "$GPUWHY" explain dots.txt | grep -q 'dcgmi shortened'
+}
+
+@test "a desktop in gpustat's list holds no memory for a job" {
+    jq -n '{hostname: "a", gpus: [{index: 0, "utilization.gpu": 0, "memory.used": 900, processes:
+        [{pid: 5, command: "Xorg", gpu_memory_usage: 500}, {pid: 6, command: "gnome-shell"}]}]}' |
+        says '.findings == [] and .processes == []'
+}
+
+@test "srun's labels hide no format, and keep the tasks' GPUs apart" {
+    for file in h200-q.txt h200-q.xml h200-query.csv made-gpustat.json; do
+        sed 's/^/ 3: /' "$LOGS/$file" | says '.gpus[0].power_mean_w > 60'
+    done
+    printf '0: # gpu sm\n1: # gpu sm\n0: 0 90\n1: 0 10\n1: 0 10\n0: 0 90\n' |
+        says '[.gpus[] | .host, .util_mean] == ["task 0", 90, "task 1", 10]'
+    { table 0 90:9000 | sed 's/^/0: /' && table 0 0:9000 | sed 's/^/1: /'; } |
+        "$GPUWHY" explain - | grep -q 'Several tasks printed'
+}
+
+@test "messages are found in other libraries' words, but not in advice" {
+    while IFS='|' read -r want line; do
+        printf 'NVRM version: 550.54\n%s\n' "$line" | says "(ids | join(\",\")) == \"$want\""
+    done <<'END'
+out-of-memory:error|torch.OutOfMemoryError: Allocation on device
+out-of-memory:error|RuntimeError: CUDA driver error: out of memory
+out-of-memory:error|pycuda._driver.MemoryError: cuMemAlloc failed: out of memory
+out-of-memory:error|CUDA error at a.cu:20 code=2(cudaErrorMemoryAllocation) "cudaMalloc(&a, n)"
+out-of-memory:error|ResourceExhaustedError: {{function_node x/device:GPU:0}} failed to allocate memory [Op:Mul]
+out-of-memory:error|localhost: Call to cuMemAlloc results in CUDA_ERROR_OUT_OF_MEMORY
+out-of-memory:warning|WARNING: CUDA out of memory with batch=16. Reducing to 8 and retrying.
+driver-mismatch:error|nvidia-container-cli: nvml error: driver/library version mismatch: unknown.
+gpu-error:error|Unable to determine the device handle for gpu 0000:01:00.0: GPU is lost.
+|INFO: if you see CUDA out of memory errors, reduce the batch size
+|Tip: to avoid CUDA out of memory, use --lowvram
+|    "CUDA out of memory.",
+|Allocator (gpu_host_bfc) ran out of memory trying to allocate 2.1GiB
+END
+}
+
+@test "PyTorch's older or cut figures blame no other process" {
+    local start='CUDA out of memory. Tried to allocate 64.00 MiB'
+    while IFS='|' read -r fix rest; do
+        echo "$start$rest" | says ".findings[0].fix | startswith(\"$fix\")"
+    done <<'END'
+If memory grew| (GPU 0; 11.00 GiB total capacity; 10.00 GiB already allocated; 9.00 MiB free; 5.00 MiB cached)
+If memory grew|. GPU 0 has a total capacity of 79.15 GiB of which 10.00 MiB
+The program limits| (GPU 0; 40.00 GiB total capacity; 3.00 GiB already allocated; 35.00 GiB free; 3.00 GiB allowed; 3.00 GiB reserved in total by PyTorch)
+This process held 29.0 GiB|. GPU 0 has a total capacity of 80.00 GiB of which 10.00 MiB is free. Including non-PyTorch memory, this process has 79.00 GiB memory in use. Of the allocated memory 50.00 GiB is allocated by PyTorch, and 0 bytes is reserved by PyTorch but unallocated.
+END
 }

@@ -12,8 +12,12 @@ typedef struct {
     gw_columns columns;
     gw_clock clock;
     bool started, from_fields, after_header;
+    bool is_own; /* written by --csv */
     uint64_t rows, bad_rows, other_lines, bare_rows;
-    char misfit[400]; /* the first line that should have been a row, and why it is none */
+    char misfit[400];    /* the first line that should have been a row, and why it is none */
+    char open_row[4096]; /* the lines so far of a row with a line break inside quotes */
+    uint64_t open_lines;
+    bool above_one, fractional; /* of the utilisation */
 } reader;
 
 static void note_misfit(reader *self, uint64_t line, gw_line_kind kind, const gw_misfit *misfit)
@@ -38,6 +42,7 @@ static bool take_other(reader *self, const gw_sink *sink, const char *line, gw_l
     if (gw_columns_from_header(&self->columns, line)) {
         self->after_header = true;
         self->from_fields = false;
+        self->is_own = strstr(line, "util_pct") != NULL;
         return true;
     }
     self->other_lines++;
@@ -47,6 +52,36 @@ static bool take_other(reader *self, const gw_sink *sink, const char *line, gw_l
         self->bare_rows +=
             isdigit((unsigned char)line[0]) && strpbrk(line, ",%") && !strchr(line, '|');
     return false;
+}
+
+static bool has_open_quote(const char *text)
+{
+    bool open = false;
+    for (; (text = strchr(text, '"')); text++)
+        open = !open;
+    return open;
+}
+
+/* Only a line that is no row by itself is joined, so a stray quote cannot swallow rows. */
+static bool join_lines(reader *self, const char *line)
+{
+    enum {
+        MOST_LINES = 8
+    };
+    if (!self->open_lines) {
+        const char *quote = strrchr(line, '"');
+        while (quote && quote > line && quote[-1] == ' ')
+            quote--;
+        if (!quote || quote == line || quote[-1] != self->columns.separator ||
+            !has_open_quote(line))
+            return false;
+        self->open_row[0] = '\0';
+    }
+    if (self->open_lines == MOST_LINES ||
+        strlen(self->open_row) + strlen(line) + 2 > sizeof self->open_row)
+        return false;
+    GW_APPENDF(self->open_row, "%s%s", self->open_lines++ ? " " : "", line);
+    return true;
 }
 
 static bool take(void *state, gw_sink *sink, const char *line)
@@ -62,9 +97,23 @@ static bool take(void *state, gw_sink *sink, const char *line)
     if (self->columns.count)
         kind = gw_columns_read(&self->columns, line, sink->lines->unterminated, &self->clock, &row,
                                &misfit);
+    if (self->columns.count && kind != GW_LINE_ROW && join_lines(self, line)) {
+        if (has_open_quote(self->open_row))
+            return true;
+        kind = gw_columns_read(&self->columns, self->open_row, sink->lines->unterminated,
+                               &self->clock, &row, &misfit);
+        self->open_lines = kind == GW_LINE_ROW ? 0 : self->open_lines - 1;
+    }
+    sink->skipped_lines += self->open_lines;
+    self->open_lines = 0;
     if (kind != GW_LINE_ROW)
         return kind == GW_LINE_EMPTY || take_other(self, sink, line, kind, &misfit);
     self->rows++;
+    if (!self->above_one) {
+        double util = gw_value_or(&row.readings, GW_UTIL_PCT, 0);
+        self->above_one = util > 1;
+        self->fractional |= util > 0 && util < 1 && !self->is_own;
+    }
     row.after_header = self->after_header;
     self->after_header = false;
     gw_emit(sink, &row);
@@ -74,6 +123,12 @@ static bool take(void *state, gw_sink *sink, const char *line)
 static void finish(void *state, gw_sink *sink)
 {
     const reader *self = state;
+    sink->skipped_lines += self->open_lines;
+    /* nvidia-smi gives whole percents, and a spreadsheet keeps "97 %" as 0.97. */
+    if (self->fractional && !self->above_one)
+        gw_refuse(sink, "its utilization.gpu values all lie between 0 and 1, as when a spreadsheet "
+                        "turns 97 % into 0.97. Multiply them by 100, or round them if they are "
+                        "percents");
     /* With one column, any foreign line looks like a bad row. */
     if (!self->rows || self->bad_rows <= self->rows || self->columns.count <= 2)
         return;
@@ -98,7 +153,7 @@ static bool object(const void *state, const gw_sink *sink, gw_error *objection)
         gw_fail(objection, "%s has a header but no rows", name);
     else if (self->bare_rows * 2 > self->other_lines && sink->skipped_lines == self->other_lines)
         gw_fail(objection,
-                "%s has rows but no header. If it is an nvidia-smi CSV log, name its columns as "
+                "%s has rows but no header with nvidia-smi's field names. Name its columns as "
                 "they followed --query-gpu=, as in --fields timestamp,utilization.gpu,memory.used",
                 name);
     else

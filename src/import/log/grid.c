@@ -80,6 +80,16 @@ bool gw_grid_row(gw_grid *grid, const gw_sink *sink, const char *line, gw_words 
     for (size_t i = 1; i < grid->count; i++)
         if (grid->columns[i].kind == GW_COLUMN_TIME && cells[i - 1].size >= strlen("YYYYMMDD"))
             cells[i] = gw_cell_span(cells[i - 1], cells[i]);
+    /* dcgmi shortens what is wider than its column, as "12..." for 120,000 MiB. */
+    for (size_t i = 0; i < grid->count; i++) {
+        if (grid->columns[i].kind != GW_COLUMN_METRIC || cells[i].size < 3 ||
+            memcmp(cells[i].at + cells[i].size - 3, "...", 3) != 0)
+            continue;
+        cells[i].size = 0;
+        gw_timeline_remark(sink->timeline,
+                           "dcgmi shortened its largest values with dots. They are left out, so "
+                           "those columns read too low.");
+    }
     gw_row_clear(row);
     if (gw_row_read(row, grid->columns, cells, grid->count, &grid->clock, &(bool){0}) < grid->count)
         return false;

@@ -2,39 +2,56 @@
 #include "import/log/reader.h"
 
 #include "base/text.h"
+#include "import/fields.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The first row that fits counts. A line must have `phrase` and any `with`, and not `without`. */
+#define SAYS_NOTHING GW_MESSAGE_KIND_COUNT
+
+/* The first row that fits counts. A line must have `phrase` and any `with`, and not `without`. The
+ * last two may be in any letter case. */
 static const struct {
     const char *phrase, *with, *without;
     gw_message_kind kind;
 } SAYINGS[] = {
     {"ran out of memory trying to allocate", "not a failure", NULL, GW_SAYS_SPARED_MEMORY},
+    {"CUDA out of memory", "retrying", NULL, GW_SAYS_ALLOCATION_FAILED},
     {"CUDA out of memory", NULL, NULL, GW_SAYS_OUT_OF_MEMORY},
     {"CUDA error: out of memory", NULL, NULL, GW_SAYS_OUT_OF_MEMORY},
-    {"CUDA_ERROR_OUT_OF_MEMORY", "failed to alloc", "host", GW_SAYS_ALLOCATION_FAILED},
-    {"CUDA_ERROR_OUT_OF_MEMORY", NULL, "host", GW_SAYS_OUT_OF_MEMORY},
-    {"cudaErrorMemoryAllocation", "out of memory", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"OutOfMemoryError: Allocation on device", NULL, NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"CUDA_ERROR_OUT_OF_MEMORY", "on host", NULL, SAYS_NOTHING},
+    {"CUDA_ERROR_OUT_OF_MEMORY", "HostAlloc", NULL, SAYS_NOTHING},
+    {"CUDA_ERROR_OUT_OF_MEMORY", "host memory", NULL, SAYS_NOTHING},
+    {"CUDA_ERROR_OUT_OF_MEMORY", "failed to alloc", NULL, GW_SAYS_ALLOCATION_FAILED},
+    {"CUDA_ERROR_OUT_OF_MEMORY", NULL, NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"cudaErrorMemoryAllocation", "out of memory", "MallocHost", GW_SAYS_OUT_OF_MEMORY},
+    {"code=2(cudaErrorMemoryAllocation)", NULL, "Host", GW_SAYS_OUT_OF_MEMORY},
     {"OOM when allocating tensor", NULL, "device:CPU", GW_SAYS_OUT_OF_MEMORY},
-    {"ran out of memory trying to allocate", "GPU_", NULL, GW_SAYS_ALLOCATION_FAILED},
+    {"failed to allocate memory [Op:", "device:GPU", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"ran out of memory trying to allocate", "GPU_", "_host_", GW_SAYS_ALLOCATION_FAILED},
     {"Out of memory while trying to allocate", NULL, NULL, GW_SAYS_OUT_OF_MEMORY},
     {"Failed to allocate request for", "on device ordinal", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"Out of memory allocating", "allocated so far", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"out of memory", "cuda runtime error", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"out of memory", "cuda driver error", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"out of memory", "cuda failure", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"out of memory", "cuda failed with", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"out of memory", "cuda error", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"out of memory", "cudaMalloc failed", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"out of memory", "cuMemAlloc failed", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"out of memory", "cudaSuccess (2 vs. 0)", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"out of memory", "GPUassert:", NULL, GW_SAYS_OUT_OF_MEMORY},
+    {"Status: out of memory", "on GPU:", NULL, GW_SAYS_OUT_OF_MEMORY},
     {"Driver/library version mismatch", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
+    {"driver/library version mismatch", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
     {"RM has detected an NVML/RM version mismatch", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
     {"NVRM: API mismatch", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
     {"does not match DSO version", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
     {"unsupported display driver / cuda driver", NULL, NULL, GW_SAYS_DRIVER_MISMATCH},
     {"NVIDIA-SMI has failed because it couldn", NULL, NULL, GW_SAYS_DRIVER_MISSING},
-    {"Unable to determine the device handle for GPU", NULL, NULL, GW_SAYS_GPU_LOST},
+    {"Unable to determine the device handle for", "for GPU", NULL, GW_SAYS_GPU_LOST},
     {"has fallen off the bus", "GPU", NULL, GW_SAYS_GPU_LOST},
     {"cannot enable peer access", NULL, NULL, GW_SAYS_NO_PEER_ACCESS},
     {"Peer access not supported between device ordinals", NULL, NULL, GW_SAYS_NO_PEER_ACCESS},
@@ -48,7 +65,24 @@ static bool is_source_code(const char *line, const char *phrase)
     for (size_t i = 0; i < GW_COUNT(openings); i++)
         if (gw_starts_with(start, openings[i]))
             return true;
-    return strstr(phrase, "\" in ") || strstr(phrase, "' in str(");
+    bool is_literal =
+        phrase == start + 1 && (*start == '"' || *start == '\'') && !strstr(phrase, "to allocate");
+    return is_literal || strstr(phrase, "\" in ") || strstr(phrase, "' in str(");
+}
+
+/* Programs warn of an error that has not happened: "if you see CUDA out of memory, ...". */
+static bool is_advice(const char *line, const char *phrase)
+{
+    const char *clause = phrase;
+    while (clause > line && !strchr(":.;!]", clause[-1]))
+        clause--;
+    gw_cell words[24];
+    size_t count =
+        gw_cell_words((gw_cell){clause, (size_t)(phrase - clause)}, "\t,(", words, GW_COUNT(words));
+    for (size_t i = 0; i < count; i++)
+        if (gw_is_named(words[i], "if case avoid avoids prevent prevents may might risk"))
+            return true;
+    return false;
 }
 
 static const char *after(const char *line, const char *phrase)
@@ -93,27 +127,37 @@ static gw_ordinal ordinal_after(const char *line, const char *phrase)
     return digits && digits < 5 ? (gw_ordinal){true, (int)strtol(at, NULL, 10)} : (gw_ordinal){0};
 }
 
-/* PyTorch has had two wordings since 2019, and one of them misspelt "capacity". */
+/* PyTorch has had three wordings, and one of them misspelt "capacity". A line that was wrapped or
+ * cut lacks the last figures, and the others alone would blame another process. */
+static void read_torch_sizes(const char *text, gw_message *message)
+{
+    if (strstr(text, " total capacity;") &&
+        (strstr(text, " reserved in total") || strstr(text, " cached)"))) {
+        double used_mib = size_before_mib(text, " already allocated");
+        message->capacity_mib = size_before_mib(text, " total capacity;");
+        message->free_mib = size_before_mib(text, " free;");
+        message->own_mib = GW_MAX(size_before_mib(text, " reserved in total"),
+                                  used_mib + size_before_mib(text, " cached)"));
+        message->cached_mib = message->own_mib - used_mib;
+    } else if (strstr(text, " is reserved by PyTorch but")) {
+        message->capacity_mib = size_mib(after(text, "ty of "));
+        message->free_mib = size_before_mib(text, " is free");
+        message->cached_mib = size_before_mib(text, " is reserved by PyTorch but");
+        message->own_mib = size_before_mib(text, " is allocated by PyTorch") + message->cached_mib;
+        message->process_mib = size_mib(after(text, "this process has "));
+    }
+    message->allowed_mib = size_before_mib(text, " allowed;");
+}
+
 static void read_sizes(const char *text, gw_message *message)
 {
     static const char *const asks[] = {"to allocate ", "request for ", "allocating "};
+    static const char *const devices[] = {"GPU ", "device ordinal ", "on device "};
     for (size_t i = 0; i < GW_COUNT(asks) && message->asked_mib <= 0; i++)
         message->asked_mib = size_mib(after(text, asks[i]));
-    message->ordinal = ordinal_after(text, "GPU ");
-    if (!message->ordinal.known)
-        message->ordinal = ordinal_after(text, "device ordinal ");
-    if (strstr(text, " total capacity;")) {
-        double reserved_mib = size_before_mib(text, " reserved in total");
-        message->capacity_mib = size_before_mib(text, " total capacity;");
-        message->free_mib = size_before_mib(text, " free;");
-        message->cached_mib = GW_MAX(reserved_mib - size_before_mib(text, " already allocated"), 0);
-        message->own_mib = reserved_mib;
-        return;
-    }
-    message->capacity_mib = size_mib(after(text, "ty of "));
-    message->free_mib = size_before_mib(text, " is free");
-    message->cached_mib = size_before_mib(text, " is reserved by PyTorch but");
-    message->own_mib = size_before_mib(text, " is allocated by PyTorch") + message->cached_mib;
+    for (size_t i = 0; i < GW_COUNT(devices) && !message->ordinal.known; i++)
+        message->ordinal = ordinal_after(text, devices[i]);
+    read_torch_sizes(text, message);
 }
 
 static void note(gw_sink *sink, gw_message_kind kind, const char *line, const char *phrase)
@@ -183,12 +227,16 @@ bool gw_scan_message(gw_sink *sink, const char *line)
         return note_placement(&sink->timeline->messages, line);
     if (gw_starts_with(line, "NVRM version:"))
         return note_driver(&sink->timeline->driver, line);
+    const char *phrase = NULL;
     for (size_t i = 0; i < GW_COUNT(SAYINGS); i++) {
-        const char *phrase = strstr(line, SAYINGS[i].phrase);
+        /* Equal literals mostly share an address, which spares a search. */
+        if (!i || SAYINGS[i].phrase != SAYINGS[i - 1].phrase)
+            phrase = strstr(line, SAYINGS[i].phrase);
         if (!phrase || (SAYINGS[i].with && !strcasestr(line, SAYINGS[i].with)) ||
-            (SAYINGS[i].without && strstr(line, SAYINGS[i].without)))
+            (SAYINGS[i].without && strcasestr(line, SAYINGS[i].without)))
             continue;
-        if (is_source_code(line, phrase))
+        if (SAYINGS[i].kind == SAYS_NOTHING || is_source_code(line, phrase) ||
+            is_advice(line, phrase))
             return false;
         note(sink, SAYINGS[i].kind, line, phrase);
         return true;

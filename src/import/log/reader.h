@@ -12,6 +12,7 @@ typedef struct {
     gw_table *table; /* NULL if rows are not wanted */
     int format;      /* of the reader that is being asked */
     uint64_t rows, skipped_lines;
+    char task[16], first_task[16]; /* from the label of this line, and of the first row */
     bool failed;
     gw_error error;
 } gw_sink;
