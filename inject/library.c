@@ -80,7 +80,7 @@ static void program_prefix(char prefix[PATH_MAX])
 }
 
 /* The job may later load a libcupti of the same soname and get ours, and an older one breaks
- * `import torch`. So the places from which it would take its own come first. */
+ * `import torch`. So a Python's own packages come before the library path and its toolkits. */
 static void *search(const loaded *job, int newest_major)
 {
     static const char PIP[] =
@@ -88,12 +88,16 @@ static void *search(const loaded *job, int newest_major)
     static const char TOOLKIT[] = "{/lib64,/lib,/extras/CUPTI/lib64,/targets/*/lib}";
     char prefix[PATH_MAX];
     program_prefix(prefix);
+    char user[256] = ""; /* pip install --user */
+    if (getenv("HOME"))
+        snprintf(user, sizeof user, "%s/.local", getenv("HOME"));
+    const char *const packages[] = {getenv("VIRTUAL_ENV"), prefix, getenv("CONDA_PREFIX"), user};
     const char *const places[][2] = {
         {job->runtime_folder, "{,/../../cuda_cupti/lib,/../extras/CUPTI/lib64}"},
         {getenv("VIRTUAL_ENV"), PIP},
-        {prefix, PIP},
         {getenv("CONDA_PREFIX"), PIP},
         {getenv("CONDA_PREFIX"), TOOLKIT},
+        {user, PIP},
         {getenv("CUDA_HOME"), TOOLKIT},
         {getenv("CUDA_PATH"), TOOLKIT},
         {"/usr/local/cuda", TOOLKIT},
@@ -101,7 +105,11 @@ static void *search(const loaded *job, int newest_major)
         {"/opt/cuda", TOOLKIT},
         {"/usr", "{/lib64,/lib/*-linux-gnu}"},
     };
-    void *library = open_on_library_path(newest_major);
+    void *library = NULL;
+    for (size_t i = 0; prefix[0] && !library && i < GW_COUNT(packages); i++)
+        library = open_under(packages[i], PIP, newest_major);
+    if (!library)
+        library = open_on_library_path(newest_major);
     for (size_t i = 0; !library && i < GW_COUNT(places); i++)
         library = open_under(places[i][0], places[i][1], newest_major);
     return library;

@@ -10,7 +10,7 @@ static const double ONE_WAY_COPY_SHARE = 0.5;
 /* Even well-fed eager PyTorch spends a tenth between its kernels. */
 static const double SHORT_GAP_SHARE = 0.25, SECOND_CAUSE_SHARE = 0.2;
 /* Fewer than these are events, not a pattern. */
-static const uint64_t FEWEST_STOPS = 10, FEWEST_LAUNCHES = 50;
+static const uint64_t FEWEST_STOPS = 10, FEWEST_LAUNCHES = 50, FEWEST_BOUTS = 3;
 /* With a wait this often, no queue can build up, so the gaps between launches are its doing too. */
 static const double KERNELS_PER_FREQUENT_STOP = 10;
 /* A mean gap after a wait that is more than waking up and launching. */
@@ -31,7 +31,7 @@ static double span_s(const gw_trace_view *view)
 /* Long gaps, such as start-up and saving, have other causes and would hide these. */
 static double fed_s(const gw_trace_view *view)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     return fmax(span_s(view) - gw_ns_to_s(sums->gaps[GW_LENGTH_CLASSES - 1].ns),
                 gw_ns_to_s(sums->layer_ns[GW_ANYTHING_RAN]));
 }
@@ -121,9 +121,20 @@ static const char *decide(const gw_diagnosis *diagnosis, gw_finding *finding, ca
     return !worst.trace && timeline->traces.problem[0] ? why_untraced(timeline) : NULL;
 }
 
+/* Loading a model and saving it are single bouts, each longer than those of the steps. */
+static double repeated_bouts_s(const gw_trace_sums *sums)
+{
+    uint64_t as_long = 0, ns = 0;
+    for (size_t i = GW_LENGTH_CLASSES; i-- > 0;) {
+        as_long += sums->copy_bouts[i].count;
+        ns += as_long >= FEWEST_BOUTS ? sums->copy_bouts[i].ns : 0;
+    }
+    return gw_ns_to_s(ns);
+}
+
 static double lost_to_copies_s(const gw_diagnosis *diagnosis, const gw_trace_view *view)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     double lost_s =
         between_s(sums, GW_DEVICE_WORKED, GW_DATA_MOVED) + gw_ns_to_s(sums->copy_gaps.ns);
     /* Loading a model is start-up. A GPU that runs no kernel is not waiting for its copies. */
@@ -133,6 +144,9 @@ static double lost_to_copies_s(const gw_diagnosis *diagnosis, const gw_trace_vie
     if (diagnosis->timeline->source == GW_SOURCE_TRACE &&
         lost_s >= ONE_WAY_COPY_SHARE * span_s(view))
         return lost_s;
+    /* Where kernels are too little to end a bout, copying is what the job does. */
+    if (recurring_s < GW_BOUT_RATIO * view->busy_s)
+        recurring_s = fmin(recurring_s, repeated_bouts_s(sums));
     if (recurring_s < COPY_SHARE * fed_s(view))
         return 0;
     return diagnosis->timeline->source == GW_SOURCE_TRACE ? lost_s : recurring_s;
@@ -143,7 +157,7 @@ static void describe_copies(const gw_diagnosis *diagnosis, const gw_trace_view *
 {
     static const char *const ways[GW_DIRECTION_COUNT] = {
         [GW_TO_DEVICE] = "To the GPU", [GW_TO_HOST] = "To the host", [GW_TO_PEER] = "Between GPUs"};
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     gw_summarise(finding, "%s waited for copies %.0f%% of the time, and ran kernels %.0f%%",
                  gw_subject(diagnosis, finding).text, 100 * finding->share,
                  100 * view->busy_s / span_s(view));
@@ -191,7 +205,7 @@ static double stepping_s(const gw_trace_sums *sums)
 
 static short_gaps divide_gaps(const gw_trace_view *view)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     uint64_t stops = sums->sync_gaps.count;
     short_gaps lost = {0};
     if (stops >= FEWEST_STOPS)
@@ -224,7 +238,7 @@ static double lost_to_waits_s(const gw_diagnosis *diagnosis, const gw_trace_view
 static void describe_waits(const gw_diagnosis *diagnosis, const gw_trace_view *view,
                            gw_finding *finding)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     double stops = (double)sums->sync_gaps.count, kernels = (double)sums->kernels / stops;
     finding->period_s = fed_s(view) / stops;
     gw_summarise(finding, "the host waits for %s every %s, and each wait empties its queue",
@@ -263,7 +277,7 @@ static double lost_to_launches_s(const gw_diagnosis *diagnosis, const gw_trace_v
 static void describe_launches(const gw_diagnosis *diagnosis, const gw_trace_view *view,
                               gw_finding *finding)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     const gw_tally *gaps = &sums->launch_gaps;
     gw_summarise(finding, "kernels on %s take %s each, and it waits %s for the next launch",
                  gw_subject(diagnosis, finding).text, gw_short_time(view->mean_kernel_s).text,

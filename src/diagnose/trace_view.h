@@ -6,8 +6,9 @@
 
 typedef struct {
     const gw_gpu_trace *trace;
-    double window_s; /* all of a file; under `run`, from the GPU's first event to its last */
-    double busy_s;   /* kernels, with overlaps merged */
+    gw_trace_sums sums; /* the trace's, with the gaps fitted into the idle time */
+    double window_s;    /* all of a file; under `run`, from the GPU's first event to its last */
+    double busy_s;      /* kernels, with overlaps merged */
     double kernel_s, mean_kernel_s;
 } gw_trace_view;
 

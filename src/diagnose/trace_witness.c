@@ -12,7 +12,7 @@ static const double BUSY_SHARE = 0.5, SMALL_FILL = 0.3;
 static const double FP32_SHARE = 0.25, TENSOR_SHARE = 0.05;
 static const int FIRST_TENSOR_CAPABILITY = 70;
 /* Creating a tensor runs a kernel or two, and a scalar goes to any GPU. */
-static const double STRAY_KERNEL_SHARE = 0.01, STRAY_DATA_SHARE = 0.1;
+static const double STRAY_KERNEL_SHARE = 0.01, STRAY_TIME_SHARE = 0.1, STRAY_DATA_SHARE = 0.1;
 
 static bool is_file(const gw_diagnosis *diagnosis)
 {
@@ -218,9 +218,13 @@ static bool is_split(const gw_diagnosis *diagnosis, gw_finding *finding, const p
 {
     const gw_timeline *timeline = diagnosis->timeline;
     presence work = busiest_gpu_of(timeline, data->process->pid);
+    const gw_trace_sums *there = &data->trace->sums;
     double bytes = (double)data->process->bytes_to_device;
     if (!work.process || !work.process->kernels || bytes < GW_SMALL_COPY_BYTES ||
-        (double)data->trace->sums.kernels > STRAY_KERNEL_SHARE * (double)work.process->kernels ||
+        (double)(there->kernels + there->graphs) >
+            STRAY_KERNEL_SHARE * (double)work.process->kernels ||
+        (double)there->layer_ns[GW_KERNELS_RAN] >
+            STRAY_TIME_SHARE * (double)work.trace->sums.layer_ns[GW_KERNELS_RAN] ||
         (double)work.process->bytes_to_device > STRAY_DATA_SHARE * bytes)
         return false;
     gw_involve(diagnosis, finding, work.position, GW_WARNING, 0);

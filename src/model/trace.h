@@ -42,7 +42,7 @@ typedef struct {
     char problem[400];        /* why some or all of the job was not traced, or "" */
     char library[256];        /* the libcupti that was used */
     uint64_t started, ended;  /* processes; one that did not end well kept its last second */
-    uint64_t dropped_records; /* by CUPTI */
+    uint64_t dropped_records; /* by CUPTI; or a file's, for want of a GPU or a time */
 
     /* From a file. */
     gw_ordinal ordinals[GW_MAX_TRACED_GPUS]; /* by position */

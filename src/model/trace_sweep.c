@@ -83,8 +83,10 @@ static void explain_gap(gw_sweep *sweep, const gw_trace_event *next, uint64_t ns
     ns -= GW_MIN(sweep->excused_ns, ns);
     if (layer_of(last) == GW_DATA_MOVED || layer_of(next) == GW_DATA_MOVED) {
         /* The driver stages pageable memory while the GPU stands idle. */
-        if (ns <= REFILL_NS)
+        if (ns <= REFILL_NS) {
             tally(&sums->copy_gaps, ns);
+            sweep->bout_ns += ns;
+        }
     } else if (waited) {
         if (ns <= LONGEST_SYNC_GAP_NS)
             tally(&sums->sync_gaps, GW_MIN(ns, GW_MAX(sweep->held_back_ns, REFILL_NS)));
@@ -129,15 +131,39 @@ static void count_copy(gw_sweep *sweep, const gw_trace_event *event)
         note_wait(sweep, event->end_ns, (uint64_t)GW_MAX(event->end_ns - sweep->spell_from_ns, 0));
 }
 
+static uint64_t uncovered_ns(const gw_sweep *sweep, const gw_trace_event *event)
+{
+    int64_t from_ns = GW_MAX(event->start_ns, sweep->until_ns[layer_of(event)]);
+    return (uint64_t)GW_MAX(event->end_ns - from_ns, 0);
+}
+
+static void follow_bout(gw_sweep *sweep, const gw_trace_event *event)
+{
+    if (layer_of(event) == GW_DATA_MOVED) {
+        sweep->bout_ns += uncovered_ns(sweep, event);
+        if (!sweep->until_ns[GW_KERNELS_RAN])
+            sweep->sums.opening_copy_ns += uncovered_ns(sweep, event);
+    } else if (layer_of(event) == GW_KERNELS_RAN && sweep->bout_ns) {
+        uint64_t ns = uncovered_ns(sweep, event);
+        int64_t past_ns = event->end_ns - sweep->until_ns[GW_DATA_MOVED];
+        uint64_t hidden_ns = ns - GW_MIN((uint64_t)GW_MAX(past_ns, 0), ns);
+        sweep->bout_ns -= GW_MIN(hidden_ns, sweep->bout_ns);
+        sweep->bout_kernel_ns += ns;
+        if (sweep->bout_ns &&
+            (past_ns < 0 || sweep->bout_kernel_ns < sweep->bout_ns / GW_BOUT_RATIO))
+            return;
+        tally(&sweep->sums.copy_bouts[length_class(sweep->bout_ns)], sweep->bout_ns);
+        sweep->bout_ns = sweep->bout_kernel_ns = 0;
+    }
+}
+
 static void cover(gw_sweep *sweep, const gw_trace_event *event)
 {
     int64_t idle_ns = event->start_ns - sweep->until_ns[GW_ANYTHING_RAN];
     if (sweep->last.end_ns && idle_ns > 0)
         explain_gap(sweep, event, (uint64_t)idle_ns);
     sweep->excused_ns = 0;
-    if (!sweep->until_ns[GW_KERNELS_RAN] && layer_of(event) == GW_DATA_MOVED)
-        sweep->sums.opening_copy_ns += (uint64_t)GW_MAX(
-            event->end_ns - GW_MAX(event->start_ns, sweep->until_ns[GW_DATA_MOVED]), 0);
+    follow_bout(sweep, event);
     if (!sweep->last.end_ns || idle_ns > CLOCK_SLACK_NS)
         sweep->spell_from_ns = event->start_ns;
     if (event->end_ns >= sweep->until_ns[GW_ANYTHING_RAN])

@@ -43,6 +43,9 @@ enum {
     GW_LENGTH_CLASSES = 6, /* under 10 µs, 100 µs, 1 ms, 10 ms and 100 ms; and the rest */
     /* Below this a copy's time is latency: a 16 GB/s link moves as much in 4 µs. */
     GW_SMALL_COPY_BYTES = 64 << 10,
+    /* A bout of copying goes on while it is this many times longer than the kernels in it, as when
+     * a model is loaded and cast layer by layer. */
+    GW_BOUT_RATIO = 10,
 };
 
 typedef struct {
@@ -74,6 +77,7 @@ typedef struct {
     /* The parts of the gaps that have a cause. */
     gw_tally sync_gaps, launch_gaps, copy_gaps;
     uint64_t opening_copy_ns; /* the part of GW_DATA_MOVED that came before the first kernel */
+    gw_tally copy_bouts[GW_LENGTH_CLASSES]; /* the time lost in each, once kernels have ended it */
     gw_copies copies[GW_DIRECTION_COUNT][GW_HOST_MEMORY_COUNT];
 } gw_trace_sums;
 
@@ -86,11 +90,12 @@ typedef struct {
     gw_kernels kernels;
 
     int64_t until_ns[GW_LAYER_COUNT];
-    gw_trace_event last;   /* the work that ends latest */
-    int64_t waited_at_ns;  /* when the host last came back from waiting */
-    uint64_t held_back_ns; /* how far ahead of the GPU it would be without that wait */
-    int64_t spell_from_ns; /* the end of the last gap */
-    uint64_t excused_ns;   /* the part of the open gap whose cause the caller knows */
+    gw_trace_event last;              /* the work that ends latest */
+    int64_t waited_at_ns;             /* when the host last came back from waiting */
+    uint64_t held_back_ns;            /* how far ahead of the GPU it would be without that wait */
+    int64_t spell_from_ns;            /* the end of the last gap */
+    uint64_t excused_ns;              /* the part of the open gap whose cause the caller knows */
+    uint64_t bout_ns, bout_kernel_ns; /* the open bout of copying */
 } gw_sweep;
 
 /* An event that comes late is counted, but adds only the time past what is already covered.

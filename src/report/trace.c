@@ -28,7 +28,7 @@ static void put_label(gw_page *page, const char *label)
 
 static void put_kernels(const gw_trace_view *view, gw_page *page)
 {
-    const gw_trace_sums *sums = &view->trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     put_label(page, "kernels");
     gw_page_item(page, GW_PLAIN, 1, gw_phrasef("%llu", (unsigned long long)sums->kernels).text);
     if (sums->graphs)
@@ -159,10 +159,10 @@ void gw_report_trace(const gw_diagnosis *diagnosis, size_t position, gw_page *pa
     if (!gw_view_trace(diagnosis->timeline, position, &view))
         return;
     put_kernels(&view, page);
-    put_classes(page, "sizes", view.trace->sums.lengths);
+    put_classes(page, "sizes", view.sums.lengths);
     put_top(&view, page);
-    put_classes(page, "gaps", view.trace->sums.gaps);
-    put_copies(&view.trace->sums, page);
+    put_classes(page, "gaps", view.sums.gaps);
+    put_copies(&view.sums, page);
     put_processes(&diagnosis->timeline->traces, view.trace, page);
     put_steps(&diagnosis->timeline->traces, page);
 }
@@ -252,7 +252,7 @@ static json_t *processes_json(const gw_gpu_trace *trace)
 static json_t *details_json(const gw_traces *traces, const gw_trace_view *view)
 {
     const gw_gpu_trace *trace = view->trace;
-    const gw_trace_sums *sums = &trace->sums;
+    const gw_trace_sums *sums = &view->sums;
     double fill = 0;
     bool filled = gw_trace_fill(trace, &fill);
     json_t *details =
@@ -281,7 +281,7 @@ void gw_report_trace_json(const gw_diagnosis *diagnosis, size_t position, json_t
     gw_trace_view view;
     bool traced = gw_view_trace(timeline, position, &view);
     bool known = traced || gw_trace_is_whole(timeline);
-    const gw_trace_sums *sums = traced ? &view.trace->sums : &nothing;
+    const gw_trace_sums *sums = traced ? &view.sums : &nothing;
     json_object_set_new(entry, "kernels", known ? count_json(sums->kernels) : json_null());
     json_object_set_new(entry, "kernel_busy_s",
                         known ? seconds_json(sums->layer_ns[GW_KERNELS_RAN]) : json_null());

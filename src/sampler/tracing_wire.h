@@ -10,7 +10,7 @@
 #define GW_TRACE_VARIABLE "GPUWHY_TRACE_SOCKET"
 
 enum {
-    GW_WIRE_VERSION = 1,
+    GW_WIRE_VERSION = 2,
     GW_WIRE_SPELLS = 512,
     GW_WIRE_TEXT_BYTES = 32 << 10,
     GW_WIRE_GRAIN_NS = 1000000, /* how finely two processes' kernels are laid over each other */

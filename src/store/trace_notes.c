@@ -18,9 +18,9 @@ static const struct {
     const char *key;
     size_t offset, size;
 } FIELDS[] = {
-    FIELD(kernels),   FIELD(graphs), FIELD(untimed),         FIELD(layer_ns),  FIELD(lengths),
-    FIELD(gaps),      FIELD(waits),  FIELD(read_backs),      FIELD(sync_gaps), FIELD(launch_gaps),
-    FIELD(copy_gaps), FIELD(copies), FIELD(opening_copy_ns),
+    FIELD(kernels),   FIELD(graphs), FIELD(untimed),         FIELD(layer_ns),   FIELD(lengths),
+    FIELD(gaps),      FIELD(waits),  FIELD(read_backs),      FIELD(sync_gaps),  FIELD(launch_gaps),
+    FIELD(copy_gaps), FIELD(copies), FIELD(opening_copy_ns), FIELD(copy_bouts),
 };
 
 /* `data` is made of uint64_t. Zeros at its end are left out. */

@@ -8,7 +8,8 @@ CUPTI=$BUILD/sim/libcupti.so.11
 
 setup() {
     [ -f "$BUILD/libgpuwhy-trace.so" ] || skip "built without CUPTI's headers"
-    unset CUDA_INJECTION64_PATH GPUWHY_CUPTI VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CUDA_PATH
+    unset CUDA_INJECTION64_PATH VIRTUAL_ENV CONDA_PREFIX CUDA_HOME CUDA_PATH
+    export GPUWHY_CUPTI=$CUPTI # this Python may have a real one among its packages
     cd "$BATS_TEST_TMPDIR" || return
 }
 
@@ -62,7 +63,8 @@ noted() {
         CUDA_VISIBLE_DEVICES=3 "$@" device=0 launch=7 & wait' sh "${JOB[@]}"
     holds out.json '[.gpus[] | [.trace.processes[]?.kernels]] == [[100, 100], [], [], [7]]'
     holds out.json '.gpus[0] | .kernel_busy_s > 0.99 and .trace.busy_pct <= 100
-        and .kernel_busy_s <= .trace.kernel_sum_s'
+        and .kernel_busy_s <= .trace.kernel_sum_s
+        and .kernel_busy_s + ([.trace.gaps[].s] | add) <= .trace.window_s + 0.001'
 }
 
 @test "it steps aside if the variable is taken" {
@@ -111,6 +113,7 @@ noted() {
     traced "load=$PWD/own/libcupti-0123abcd.so.12" device=0 launch=1
     holds out.json '.gpus[0].trace.cupti | endswith("own/libcupti-0123abcd.so.12")'
 
+    unset GPUWHY_CUPTI
     ln -s "$BUILD/sim/libcuda.so.1" driver/
     for pair in VIRTUAL_ENV:lib/python3.12/site-packages/nvidia/cuda_cupti/lib CONDA_PREFIX:lib \
         CUDA_HOME:extras/CUPTI/lib64; do
@@ -118,9 +121,13 @@ noted() {
         mkdir -p "$root/${pair#*:}"
         cp "$CUPTI" "$root/${pair#*:}"
         on_a100 --trace --json=out.json -- env "${pair%:*}=$root" LD_LIBRARY_PATH="$PWD/driver" \
-            "${JOB[@]}" device=0 launch=1
+            "$WORKLOAD" launch-bound --seconds 0.01
         holds out.json ".gpus[0].trace.cupti == \"$root/${pair#*:}/libcupti.so.11\""
     done
+
+    # A Python's own comes before the library path, whose copy may be too old for `import torch`.
+    VIRTUAL_ENV=$PWD/VIRTUAL_ENV traced device=0 launch=1
+    holds out.json '.gpus[0].trace.cupti | contains("site-packages")'
 }
 
 @test "a job goes on while gpuwhy is stopped, and loses nothing" {

@@ -54,6 +54,13 @@ refused() {
     done
 }
 
+@test "loading and saving a model are not transfer-bound, and one long kernel is no wrong GPU" {
+    for pattern in load-and-save one-long-kernel; do
+        explained $pattern a.sqlite
+        warnings ""
+    done
+}
+
 @test "a wait in every step is not blamed when the host is away for far longer" {
     explained slow-host a.sqlite
     holds out.json '.gpus[0].trace.waits.count > 30 and all(.findings[]; .id != "sync-bound")'
@@ -73,6 +80,8 @@ refused() {
         == [["GPU-00000000", 1, 0], ["GPU-11111111", 0, 3000]]'
     holds out.json '.findings[0] | .gpus == [1] and .pids == [4242]'
     holds out.json '.processes | map([.pid, .command, .gpus[].gpu]) == [[4242, "python", 1]]'
+    explained launches a.sqlite swapped unmapped
+    holds out.json '.gpus[1] | [.uuid[:12], .cuda, .kernels] == ["GPU-11111111", 0, 3000]'
 }
 
 @test "mean SM activity comes from both layouts of GPU metrics, with or without kernels" {
@@ -149,10 +158,12 @@ refused() {
 }
 
 @test "a kernel whose start was lost does not stretch the trace back to 1970" {
-    echo '[{"ph":"X","cat":"kernel","ts":1700000000000000.125,"dur":5,"pid":0},
-        {"ph":"X","cat":"kernel","ts":0,"dur":1700000000000009,"pid":0}]' >a.json
+    echo '{"traceEvents":[{"ph":"X","cat":"kernel","ts":0,"dur":1700000000000009,"pid":1},
+        {"ph":"X","cat":"kernel","ts":1700000000000000.125,"dur":5,"pid":0}],
+        "deviceProperties":[{"id":0},{"id":1}]}' >a.json
     "$GPUWHY" explain --json a.json >out.json
     holds out.json '.gpus[0] | .kernels == 1 and .trace.busy_pct == 100'
+    holds out.json '.gpus[1].kernels == null'
 }
 
 @test "a cut, damaged, empty or foreign trace is refused" {
@@ -178,6 +189,10 @@ refused() {
     cp a.sqlite bad.sqlite
     dd if=/dev/zero of=bad.sqlite bs=4096 seek=10 count=4 conv=notrunc status=none
     refused bad.sqlite damaged
+    cp a.sqlite bad.sqlite
+    "$PYTHON" -c 'import sqlite3; sqlite3.connect("bad.sqlite").executescript(
+        "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = NULL")'
+    refused bad.sqlite "2000 of its events lack"
     gzip -k a.sqlite
     refused a.sqlite.gz "plain file"
     python3 -c 'import sqlite3; sqlite3.connect("other.db").execute("CREATE TABLE t(a)")'

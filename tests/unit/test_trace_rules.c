@@ -10,6 +10,7 @@ typedef struct {
     double copy_us, kernel_us, gap_us;
     bool waits;
     double until_s; /* 0: to the end */
+    double load_s;  /* of copying, after a first step */
 } job;
 
 static moment steady(const scene *setting, size_t gpu, double at_s)
@@ -41,7 +42,11 @@ static const char *findings_when_traced(job plan)
     gw_timeline *timeline =
         (gw_timeline *)play((scene){steady, plan.util_pct, until_s, .seconds = RUN_S})->timeline;
     gw_sweep sweep = {.sm_count = 108};
-    for (int64_t at_ns = 1; at_ns < (int64_t)(until_s * 1e9);)
+    int64_t at_ns = 1;
+    add_step(&sweep, &plan, &at_ns);
+    if (plan.load_s > 0)
+        add_step(&sweep, &(job){.copy_us = plan.load_s * 1e6, .kernel_us = 1}, &at_ns);
+    while (at_ns < (int64_t)(until_s * 1e9))
         add_step(&sweep, &plan, &at_ns);
     gw_gpu_trace *trace = gw_traces_gpu(&timeline->traces, "", 0);
     trace->sums = sweep.sums;
@@ -75,6 +80,16 @@ static void copies_that_the_driver_reads_as_work_are_still_lost(void **state)
     (void)state;
     assert_string_equal(findings_when_traced((job){98, .copy_us = 3000, .kernel_us = 1000}),
                         "transfer-bound:warning");
+}
+
+static void only_copies_that_recur_are_transfer_bound(void **state)
+{
+    (void)state;
+    assert_string_equal(findings_when_traced((job){98, .kernel_us = 1000, .load_s = 4}), "");
+    for (int kernel_us = 50; kernel_us < 20000; kernel_us *= 2)
+        assert_string_equal(
+            findings_when_traced((job){98, .copy_us = 8000, .kernel_us = kernel_us}),
+            "transfer-bound:warning");
 }
 
 static void kernels_too_short_for_the_driver_are_not_an_idle_gpu(void **state)
@@ -112,6 +127,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_same_samples_have_three_causes),
         cmocka_unit_test(copies_that_the_driver_reads_as_work_are_still_lost),
+        cmocka_unit_test(only_copies_that_recur_are_transfer_bound),
         cmocka_unit_test(kernels_too_short_for_the_driver_are_not_an_idle_gpu),
         cmocka_unit_test(a_short_burst_does_not_explain_an_idle_job),
         cmocka_unit_test(a_wait_in_each_long_step_is_healthy),

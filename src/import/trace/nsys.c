@@ -33,6 +33,7 @@ typedef struct {
     /* An event's deviceId is its process's CUDA ordinal, which is not the id in TARGET_INFO_GPU. */
     mapping mappings[MAX_MAPPINGS], last;
     size_t mapping_count;
+    gw_ordinal listed_ordinals[GW_PROFILE_GPUS]; /* as nsys itself saw them */
     uint16_t last_process;
     bool has_last;
     sqlite3_stmt *string;
@@ -60,7 +61,7 @@ static void read_gpus(reader *self, const char *table)
     sqlite3_stmt *row = gw_select(
         &self->export, table,
         "id|deviceId name uuid busLocation totalMemory|globalMemorySize smCount|numMultiprocessors "
-        "computeMajor|computeCapabilityMajor computeMinor|computeCapabilityMinor",
+        "computeMajor|computeCapabilityMajor computeMinor|computeCapabilityMinor cuDevice",
         NULL);
     while (gw_next_row(&self->export, row)) {
         uint8_t device = device_number(gw_integer_or(row, 0, -1));
@@ -80,6 +81,8 @@ static void read_gpus(reader *self, const char *table)
         gpu->memory_total_mib = sqlite3_column_double(row, 4) / (1 << 20);
         gpu->sweep.sm_count = bounded(row, 5, UINT16_MAX);
         gpu->names.capability = 10 * bounded(row, 6, 99) + bounded(row, 7, 9);
+        uint8_t ordinal = device_number(gw_integer_or(row, 8, -1));
+        self->listed_ordinals[device] = (gw_ordinal){ordinal != NO_GPU, ordinal};
     }
 }
 
@@ -93,7 +96,20 @@ static void add_mappings(reader *self, const char *table, const char *columns)
                           device_number(gw_integer_or(row, 2, -1))};
 }
 
-/* The process's own mapping; else the one that all processes agree on; else the same number. */
+/* Older exports have no table of each process's ordinals. */
+static uint8_t listed_device(const reader *self, int64_t ordinal)
+{
+    size_t matches = 0, match = 0;
+    for (size_t i = 0; i < GW_PROFILE_GPUS; i++) {
+        if (self->listed_ordinals[i].known && self->listed_ordinals[i].value == ordinal) {
+            matches++;
+            match = i;
+        }
+    }
+    return matches == 1 ? (uint8_t)match : device_number(ordinal);
+}
+
+/* The process's own mapping; else the one that all processes agree on; else nsys's. */
 static uint8_t device_of(const reader *self, int64_t pid, int64_t ordinal)
 {
     const mapping *agreed = NULL;
@@ -106,7 +122,7 @@ static uint8_t device_of(const reader *self, int64_t pid, int64_t ordinal)
         disputed |= agreed && agreed->device != one->device;
         agreed = one;
     }
-    return disputed ? NO_GPU : agreed ? agreed->device : device_number(ordinal);
+    return disputed ? NO_GPU : agreed ? agreed->device : listed_device(self, ordinal);
 }
 
 /* False, and counted, if the row has no GPU or no time. */
@@ -129,7 +145,7 @@ static bool begin_event(reader *self, sqlite3_stmt *row, gw_event_kind kind, gw_
                               .process = self->last_process};
     bool usable = event->device != NO_GPU && event->start_ns > INT64_MIN / 2 &&
                   event->end_ns >= event->start_ns && event->end_ns < INT64_MAX / 2;
-    profile->unusable += !usable;
+    profile->unusable += !usable && kind != GW_EVENT_WAIT;
     return usable;
 }
 

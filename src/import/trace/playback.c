@@ -286,12 +286,19 @@ static bool play_all(player *self)
     for (size_t i = 0; i < self->lane_count; i++)
         if (!keep_gpu(self, &self->lanes[i]))
             return false;
+    self->timeline->traces.dropped_records = self->profile->unusable;
     remark(self);
     return true;
 }
 
 bool gw_profile_to_timeline(gw_profile *profile, gw_timeline *timeline, gw_error *error)
 {
+    if (profile->unusable > profile->work_count)
+        return gw_fail(error,
+                       "%s is damaged: %llu of its events lack a GPU or a proper time, and only "
+                       "%llu kernels and copies have both",
+                       profile->name, (unsigned long long)profile->unusable,
+                       (unsigned long long)profile->work_count);
     player *self = calloc(1, sizeof *self);
     if (!self)
         return gw_fail(error, "out of memory");

@@ -34,6 +34,7 @@ void gw_profile_add(gw_profile *profile, gw_trace_event event, const char *name)
     gw_profile_gpu *gpu = &profile->gpus[event.device];
     if (event.kind < GW_EVENT_WAIT) {
         gpu->listed = gpu->has_work = true;
+        profile->work_count++;
         extend(&profile->work, &event);
     } else if (event.kind == GW_EVENT_READING) {
         gpu->listed = gpu->has_readings = true;

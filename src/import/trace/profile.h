@@ -48,7 +48,8 @@ typedef struct {
     gw_extent work, steps, readings;
     int64_t session_ns; /* how long the profiler ran; 0 if unknown */
     bool has_waits;
-    uint64_t unusable; /* events without a GPU or a proper time */
+    uint64_t work_count; /* kernels, copies and the like */
+    uint64_t unusable;   /* events without a GPU or a proper time */
 } gw_profile;
 
 /* Finds or adds a process. Past the limit, the last entry takes the rest. */

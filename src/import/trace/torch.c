@@ -153,16 +153,17 @@ static bool describe(reader *self, const entry *from, gw_trace_event *event)
 
 static void add_entry(reader *self, const entry *from)
 {
-    static const long double LATEST_US = 4e15L, DAY_US = 86400e6L;
+    static const long double LATEST_US = 4e15L, HOUR_US = 3600e6L;
     if (is(from->phase, "M") && is(from->name, "process_name") && !self->command[0])
         GW_COPY(self->command, from->label);
     if (!is(from->phase, "X"))
         return;
     /* CUPTI gives zeros for a time that it does not know. A clock may start at zero too. */
-    self->clock_is_far |= from->start_us > DAY_US;
+    self->clock_is_far |= from->start_us > HOUR_US;
     bool timed = fabsl(from->start_us) < LATEST_US && from->length_us >= 0 &&
                  from->length_us < LATEST_US &&
-                 (from->start_us != 0 || (from->length_us > 0 && !self->clock_is_far));
+                 (from->start_us != 0 ||
+                  (from->length_us > 0 && from->length_us < HOUR_US && !self->clock_is_far));
     gw_trace_event event = {0};
     if (timed) {
         event.start_ns = llroundl(from->start_us * 1000);
@@ -176,7 +177,8 @@ static void add_entry(reader *self, const entry *from)
     long double device = isnan(from->device) ? from->pid : from->device;
     bool on_gpu = event.kind <= GW_EVENT_WAIT;
     if (!timed || (on_gpu && !(device >= 0 && device < GW_PROFILE_GPUS))) {
-        self->profile->unusable++;
+        /* A wait for an event may name no GPU, and nothing is lost with it. */
+        self->profile->unusable += event.kind < GW_EVENT_WAIT;
         return;
     }
     event.device = on_gpu ? (uint8_t)device : 0;
