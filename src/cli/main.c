@@ -33,6 +33,8 @@ static void print_overview(FILE *out)
     for (size_t i = 0; i < GW_COUNT(COMMANDS); i++)
         fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->purpose);
     fputs("\nExamples:\n"
+          "  gpuwhy\n"
+          "  gpuwhy top\n"
           "  gpuwhy which\n"
           "  gpuwhy run -- python train.py\n"
           "  gpuwhy run -o job.gpuwhy -- python train.py\n"

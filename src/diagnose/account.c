@@ -119,6 +119,7 @@ gw_totals gw_keep_account(gw_diagnosis *diagnosis)
     for (size_t i = 0; i < diagnosis->finding_count; i++)
         for (size_t gpu = 0; gpu < timeline->gpu_count; gpu++)
             working_s -= diagnosis->findings[i].booked_s[gpu][GW_WHILE_BUSY];
+    sum.working_s = working_s;
     double booked_s = book(diagnosis, "working", working_s);
     for (size_t i = 0; i < diagnosis->finding_count; i++) {
         booked_s += book(diagnosis, diagnosis->findings[i].id, diagnosis->findings[i].lost_gpu_s);

@@ -9,6 +9,7 @@ typedef struct {
     size_t empty_gpus; /* allotted, and never touched */
     double length_s, busy_s, longest_s;
     double logger_only_s; /* the most that was left out of one GPU's length */
+    double working_s;     /* the busy time that no finding took */
 } gw_totals;
 
 /* Call once the findings are complete. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Two runs of the same steps agree in their working time to within this. */
-static const double SAME_WORK = 0.15;
+static const double SAME_WORK = 0.15, SAME_LENGTH = 0.15;
 /* Shares of the time that the prediction said could be saved. */
 static const double CAME = 0.75, PARTLY = 0.2;
 static const double NOTABLE_SPEEDUP = 1.05;
@@ -42,24 +42,41 @@ static bool is_whole_job(const gw_timeline *timeline)
     return timeline->ending.known && !timeline->ending.status && !timeline->ending.signal;
 }
 
+/* From first work to last, since start-up weighs more in a shorter run. */
+static double working_share(const gw_comparison *comparison, int side)
+{
+    double share = 1;
+    for (size_t i = 0; i < comparison->change_count; i++)
+        if (strstr("start-up shut-down slow-start idle-tail", comparison->changes[i].cause))
+            share -= comparison->changes[i].share[side];
+    return share > 0 ? comparison->changes->share[side] / share : 0;
+}
+
 static void measure(gw_comparison *comparison)
 {
     const gw_timeline *before = comparison->runs[0]->timeline,
                       *after = comparison->runs[1]->timeline;
     const gw_change *working = comparison->changes;
     const gw_finding *target = comparison->target;
+    if (working->gpu_s[0] <= 0 || working->gpu_s[1] <= 0)
+        return;
     /* A fix that makes the kernels themselves faster shortens the working time too. */
     bool faster_kernels =
-        target && (target->lost_gpu_s == 0 || gw_starts_with(target->id, "small-"));
+        target && (target->lost_gpu_s == 0 || gw_starts_with(target->id, "small-") ||
+                   gw_starts_with(target->id, "host-") || gw_starts_with(target->id, "launch-"));
     bool same_work = fabs(working->gpu_s[1] - working->gpu_s[0]) <= SAME_WORK * working->gpu_s[0];
-    bool same_length = fabs(after->duration_s - before->duration_s) <= 0.1 * before->duration_s;
-    comparison->by_duration = is_whole_job(before) && is_whole_job(after) &&
-                              after->duration_s > 0 && working->gpu_s[0] > 0 &&
-                              (same_work || (faster_kernels && !same_length));
+    bool whole = is_whole_job(before) && is_whole_job(after) && after->duration_s > 0;
+    bool same_length =
+        fabs(after->duration_s - before->duration_s) <= SAME_LENGTH * before->duration_s;
+    comparison->by_duration =
+        whole &&
+        (same_work || (faster_kernels && !same_length && working->gpu_s[1] < working->gpu_s[0]));
+    /* Whole jobs that differ in both work and length may have other steps, or slower kernels. */
     if (comparison->by_duration)
         comparison->speedup = before->duration_s / after->duration_s;
-    else if (working->share[0] > 0 && working->share[1] > 0 && !(target && target->lost_gpu_s == 0))
-        comparison->speedup = working->share[1] / working->share[0];
+    else if ((!whole || same_length) && !(target && target->lost_gpu_s == 0) &&
+             !comparison->runs[0]->too_short && !comparison->runs[1]->too_short)
+        comparison->speedup = working_share(comparison, 1) / working_share(comparison, 0);
 }
 
 static void word_verdict(gw_comparison *comparison)
@@ -70,11 +87,16 @@ static void word_verdict(gw_comparison *comparison)
     const gw_change *working = comparison->changes;
     double speedup = comparison->speedup;
     if (speedup <= 0)
-        GW_COPY(comparison->verdict, "these runs do not show how the speed changed.");
+        GW_APPENDF(comparison->verdict,
+                   "these runs do not show how the speed changed: the GPU worked for %s in one and "
+                   "%s in the other. Compare runs of the same steps, or of the same length.",
+                   gw_time(comparison->runs[0]->timeline, working->gpu_s[0]).text,
+                   gw_time(comparison->runs[1]->timeline, working->gpu_s[1]).text);
     else if (!comparison->by_duration)
         GW_APPENDF(comparison->verdict,
-                   "the working share went from %.0f%% to %.0f%%, which is %.1fx the pace.",
-                   100 * working->share[0], 100 * working->share[1], speedup);
+                   "the working share went from %.0f%% to %.0f%%, which with the same kernels is "
+                   "%.1fx the pace.",
+                   100 * working_share(comparison, 0), 100 * working_share(comparison, 1), speedup);
     else if (fmax(speedup, 1 / speedup) < NOTABLE_SPEEDUP)
         GW_COPY(comparison->verdict, "the job took as long as before.");
     else

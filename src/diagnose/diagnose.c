@@ -163,8 +163,9 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
     } else if (sum->gpus && (ran || timeline->source == GW_SOURCE_TRACE || sum->longest_s > 1)) {
         bool partial = sum->longest_s + 2 * timeline->interval_s < 0.9 * timeline->duration_s;
         const char *part = sum->logger_only_s > 0 ? " that a job was there" : " sampled";
-        GW_APPENDF(diagnosis->verdict, "%s worked for %.0f%% of %s%s%s.",
+        GW_APPENDF(diagnosis->verdict, "%s %s for %.0f%% of %s%s%s.",
                    sum->gpus == 1 ? "the GPU" : gw_phrasef("%zu GPUs", sum->gpus).text,
+                   sum->working_s < 0.9 * sum->busy_s ? "read as busy" : "worked",
                    100 * sum->busy_s / sum->length_s, partial ? "the " : "",
                    partial ? gw_time(timeline, sum->longest_s).text : duration.text,
                    partial ? part : "");

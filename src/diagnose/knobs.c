@@ -26,7 +26,7 @@ static const struct {
       "tf.function(jit_compile=True), or Keras's steps_per_execution",
       "keras.mixed_precision.set_global_policy(\"mixed_float16\")"}},
     {0,
-     {"more loader processes or threads", "several reads in flight, ahead of their use",
+     {"processes, or threads that share no lock", "several reads in flight, ahead of their use",
       "a copy in host memory, written by another thread", "fused kernels or CUDA graphs",
       "TF32 or half precision, as with cublasSetMathMode"}},
 };

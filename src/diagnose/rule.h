@@ -70,6 +70,9 @@ const char *gw_why_no_host(const gw_diagnosis *diagnosis, gw_metric needed);
 bool gw_is_judged(const gw_use *use);
 bool gw_any_works(const gw_diagnosis *diagnosis);
 
+/* Did it read a flat 100%, with no sign of work, for long and to the end? */
+bool gw_ends_in_spin(const gw_use *use);
+
 /* The two symptoms of a working GPU, whatever their cause. */
 bool gw_has_stalls(const gw_use *use);
 bool gw_is_low(const gw_diagnosis *diagnosis, size_t position, gw_severity *severity);

@@ -3,6 +3,7 @@
 #include "diagnose/rule.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The share of SMs that is active while a kernel runs. DCGM's guide calls under 50% ineffective. */
 static const double EMPTY_WARN_PCT = 25, EMPTY_INFO_PCT = 33, LOOKS_BUSY_PCT = 60;
@@ -11,7 +12,7 @@ static const double EMPTY_WARN_PCT = 25, EMPTY_INFO_PCT = 33, LOOKS_BUSY_PCT = 6
 static const double WEAK_WARN_POWER = 0.3, WEAK_INFO_POWER = 0.36, FULL_POWER = 0.5;
 static const double WEAK_MEMORY_PCT = 8, FULL_MEMORY_PCT = 20, WEAK_BUSY_PCT = 85;
 /* Gao et al. (ICSE 2024) take 50% of memory for a batch that is too small; half that is safer. */
-static const double SMALL_BATCH_MEMORY = 0.25;
+static const double SMALL_BATCH_MEMORY = 0.25, BUSY_LOADERS = 0.3;
 /* A two-sevenths slice of a GPU has a quarter of its memory, a three-sevenths one half. */
 static const double OVERSIZED_MEMORY = 0.2, OVERSIZED_PCT = 47, LARGE_GPU_MIB = 15000;
 /* On an H200 an FP32 matrix product keeps that pipe 76% busy, and runs 15 times faster in BF16. */
@@ -53,16 +54,39 @@ static void add_empty(const gw_diagnosis *diagnosis, gw_finding *finding, size_t
                 diagnosis->uses[position].work.to_s);
 }
 
+/* A stretch at the end that the run's mean hides, and that `hang` did not take. */
+static bool judge_last_stretch(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    const gw_spin *spin = &use->gpu->effort.spin;
+    if (!gw_ends_in_spin(use) || spin->length_s > 0.8 * use->work.length_s)
+        return false;
+    gw_involve(diagnosis, finding, position, GW_WARNING, 0);
+    gw_book(diagnosis, finding, position, GW_WHILE_BUSY,
+            spin->length_s * (1 - fmax(gw_weighted_mean(&spin->sm_pct) / 100, 0.1)));
+    gw_add_span(finding, spin->from_s, spin->to_s);
+    gw_evidence(
+        finding,
+        "For its last %s, %s read a flat 100%% with low power and next to no memory activity.",
+        gw_time(diagnosis->timeline, spin->length_s).text,
+        gw_gpu_label(diagnosis->timeline, position).text);
+    return true;
+}
+
 /* Returns why it cannot tell, or NULL. */
 static const char *judge_fill(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
 {
     const gw_use *use = &diagnosis->uses[position];
     const gw_effort *effort = &use->gpu->effort;
     gw_phrase label = gw_gpu_label(diagnosis->timeline, position);
+    if (judge_last_stretch(diagnosis, finding, position))
+        return NULL;
     if (effort->sm_pct.busy_s > 0) {
         double fill_pct = gw_per_busy(&effort->sm_pct);
         if (use->level_pct < LOOKS_BUSY_PCT || fill_pct > EMPTY_INFO_PCT)
             return NULL;
+        if (fill_pct < 1 && power_share(use->gpu) >= FULL_POWER)
+            return "SM activity reads as none, but power says otherwise";
         add_empty(diagnosis, finding, position, fill_pct <= EMPTY_WARN_PCT ? GW_WARNING : GW_INFO,
                   fmax(fill_pct, 0.5) / 100);
         gw_evidence(
@@ -106,6 +130,11 @@ const char *gw_rule_small_kernels(const gw_diagnosis *diagnosis, gw_finding *fin
     }
     if (!finding->evidence_count)
         return reason;
+    for (size_t i = 0; i < diagnosis->unchecked_count; i++)
+        if (strcmp(diagnosis->unchecked[i].id, "hang") == 0 &&
+            strstr(diagnosis->unchecked[i].reason, "may only spin"))
+            gw_evidence(finding,
+                        "A hang looks the same: check that the job's output still moves on.");
     gw_summarise(finding, "%s looked busy, but the kernels left most SMs empty",
                  gw_subject(diagnosis, finding).text);
     GW_APPENDF(
@@ -134,6 +163,19 @@ static double memory_share(const gw_use *use)
                : 1;
 }
 
+/* Loaders that work a good part of the time, or a wait for data or requests. */
+static bool may_wait_for_input(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_use *use = &diagnosis->uses[position];
+    gw_finding scratch = {0};
+    gw_involve(diagnosis, &scratch, position, GW_INFO, 0);
+    gw_explain_wait(diagnosis, &scratch, use->work.from_s, use->work.to_s);
+    gw_wait_kind kind = scratch.wait ? scratch.wait->kind : GW_WAIT_UNKNOWN;
+    return gw_host_mean(&use->idleness.entries[GW_HOST_QUIET].host, GW_LOADER_LOAD) >=
+               BUSY_LOADERS ||
+           kind == GW_WAIT_PIPE || kind == GW_WAIT_SOCKET || kind == GW_WAIT_FILE_SYSTEM;
+}
+
 const char *gw_rule_small_batch(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const char *reason = gw_why_no_host(diagnosis, GW_THREAD_CORES);
@@ -143,7 +185,8 @@ const char *gw_rule_small_batch(const gw_diagnosis *diagnosis, gw_finding *findi
         gw_severity severity;
         if (!has_pace(use) || use->long_pause || gw_has_stalls(use) ||
             !gw_is_low(diagnosis, i, &severity) || has_other_cause(diagnosis, i) ||
-            memory_share(use) > SMALL_BATCH_MEMORY || !gw_mostly_waits_on(use, GW_HOST_QUIET))
+            memory_share(use) > SMALL_BATCH_MEMORY || !gw_mostly_waits_on(use, GW_HOST_QUIET) ||
+            may_wait_for_input(diagnosis, i))
             continue;
         gw_involve(diagnosis, finding, i, severity, 0);
         gw_book(diagnosis, finding, i, GW_IN_GAPS, INFINITY);
@@ -161,7 +204,8 @@ const char *gw_rule_small_batch(const gw_diagnosis *diagnosis, gw_finding *findi
                          "timer would look the same.");
     GW_COPY(finding->fix,
             "Raise the batch size until memory is about three quarters full, and adjust the "
-            "learning rate if it trains. If the work is just small, share the GPU.");
+            "learning rate if it trains. If its data comes over the network, fetch further ahead "
+            "first. If the work is just small, share the GPU.");
     return NULL;
 }
 

@@ -287,6 +287,18 @@ const char *gw_rule_input_cpu(const gw_diagnosis *diagnosis, gw_finding *finding
                 gw_plural(loaders), 100 * gw_host_mean(hit.host, GW_LOADER_LOAD),
                 cores_text(gw_host_mean(hit.host, GW_LOADER_CORES)).text);
     state_loss(diagnosis, finding, &hit);
+    gw_explain_wait(diagnosis, finding, hit.entry->from_s, hit.entry->to_s);
+    if (finding->wait && finding->wait->kind == GW_WAIT_PIPE &&
+        gw_starts_with(finding->wait->text, "waits to write")) {
+        finding->headline = "It waited for the process that takes its output.";
+        gw_summarise(finding, "the process that takes the results cannot keep up with %s",
+                     gw_subject(diagnosis, finding).text);
+        GW_COPY(finding->fix, "Make that process faster, or run several of it.");
+        return NULL;
+    }
+    if (finding->wait && finding->wait->kind == GW_WAIT_SLEEP)
+        GW_COPY(finding->fix, "If the feeder does not poll for those processes' results, its own "
+                              "sleep is the cause. ");
     GW_APPENDF(finding->fix,
                "Run about %.0f loaders (%s), or make loading cheaper: preprocess once, or decode "
                "on the GPU. ",
@@ -309,7 +321,8 @@ const char *gw_rule_host_bound(const gw_diagnosis *diagnosis, gw_finding *findin
                  gw_subject(diagnosis, finding).text);
     gw_evidence(
         finding,
-        "That thread computed %.0f%% of the time while the GPU was busy for %.0f%%, which is more "
+        "That thread ran, or queued to, %.0f%% of the time while the GPU was busy for %.0f%%, "
+        "which is more "
         "than waiting by spinning explains.",
         100 * gw_host_mean(hit.host, GW_THREAD_CORES),
         100 * fmax(1 - (hit.entry->gap_idle_s + hit.entry->work_idle_s) / hit.host->length_s, 0));

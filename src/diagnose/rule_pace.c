@@ -16,6 +16,7 @@ static const double LOW_STALLS_SHARE = 0.25;
 static const double SHORTEST_END_S = 5, END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15;
 /* jobstats calls five idle minutes unused. */
 static const double LONG_END_S = 300;
+static const double NOTABLE_MIB_S = 2;
 
 /* A loop repeats itself closely. Requests that arrive at random leave gaps and bursts that vary by
  * about their own mean. */
@@ -77,6 +78,12 @@ static bool is_irregular(const gw_use *use)
            variation(lengths_s, count) >= IRREGULAR / 2;
 }
 
+static bool is_server(const gw_diagnosis *diagnosis, const gw_finding *finding)
+{
+    return diagnosis->timeline->job_traits & GW_TRAIT_VLLM ||
+           (finding->wait && strstr(finding->wait->text, "a socket listening on"));
+}
+
 /* A server between requests: its host does nothing, and it listens, or its gaps come at random. */
 static bool awaits_requests(const gw_diagnosis *diagnosis, const gw_finding *finding,
                             const gw_use *use)
@@ -84,11 +91,20 @@ static bool awaits_requests(const gw_diagnosis *diagnosis, const gw_finding *fin
     const gw_wait *wait = finding->wait;
     if (use->idleness.entries[GW_HOST_QUIET].gap_idle_s < 0.8 * gw_idle_s(&use->gaps))
         return false;
-    if (diagnosis->timeline->job_traits & GW_TRAIT_VLLM ||
-        (wait && strstr(wait->text, "a socket listening on")))
-        return true;
-    return is_irregular(use) && (!wait || wait->kind == GW_WAIT_SLEEP ||
-                                 wait->kind == GW_WAIT_SOCKET || wait->kind == GW_WAIT_EVENT);
+    return is_server(diagnosis, finding) ||
+           (is_irregular(use) && (!wait || wait->kind == GW_WAIT_SLEEP ||
+                                  wait->kind == GW_WAIT_SOCKET || wait->kind == GW_WAIT_EVENT));
+}
+
+static void call_it_a_server(gw_finding *finding)
+{
+    finding->severity = GW_INFO;
+    finding->headline = "It seems to wait for requests.";
+    finding->speedup_max = GW_NO_SPEEDUP;
+    gw_evidence(finding,
+                "The job did nothing while the GPU waited, as a server does between requests.");
+    GW_COPY(finding->fix, "If it is a server, the GPU has room for more requests or another model. "
+                          "If not, find what it waits for.");
 }
 
 const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
@@ -120,12 +136,7 @@ const char *gw_rule_stalls(const gw_diagnosis *diagnosis, gw_finding *finding)
         gw_add_span(finding, worst->rhythm->kept[i].from_s, worst->rhythm->kept[i].to_s);
     gw_explain_wait(diagnosis, finding, worst->gaps.from_s, worst->gaps.to_s);
     if (awaits_requests(diagnosis, finding, worst)) {
-        finding->severity = GW_INFO;
-        finding->headline = "It seems to wait for requests.";
-        finding->speedup_max = GW_NO_SPEEDUP;
-        gw_evidence(finding, "The job did nothing in the gaps, as a server does between requests.");
-        GW_COPY(finding->fix, "If it is a server, the GPU has room for more requests or another "
-                              "model. If not, find what it waits for.");
+        call_it_a_server(finding);
         return NULL;
     }
     GW_APPENDF(finding->fix,
@@ -210,6 +221,11 @@ const char *gw_rule_low_utilization(const gw_diagnosis *diagnosis, gw_finding *f
         gw_evidence(finding, "It used at most %s of its %s of memory.",
                     gw_mib(worst->activity->memory.max).text, gw_mib(capacity_mib).text);
     gw_add_span(finding, worst->work.from_s, worst->work.to_s);
+    gw_explain_wait(diagnosis, finding, worst->work.from_s, worst->work.to_s);
+    if (gw_mostly_waits_on(worst, GW_HOST_QUIET) && is_server(diagnosis, finding)) {
+        call_it_a_server(finding);
+        return NULL;
+    }
     GW_COPY(finding->fix, "Give the GPU more per step (a larger batch) and feed it faster (more "
                           "loader workers, fewer .item() calls and copies). If the work is just "
                           "small, share the GPU or use a smaller one.");
@@ -286,6 +302,10 @@ static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, con
         gw_evidence(finding, "The log cannot show whether the job ran then, or only the logger.");
     else if (end->held_s <= 0)
         gw_evidence(finding, "The job ran, but had no context on the GPU.");
+    gw_stat written = gw_series_between(&timeline->host_side.written_mib_s, end->from_s, end->to_s);
+    if (written.count && gw_stat_mean(&written) >= NOTABLE_MIB_S)
+        gw_evidence(finding, "The job wrote %s in that time.",
+                    gw_mib(gw_stat_mean(&written) * end->length_s).text);
     gw_explain_wait(diagnosis, finding, end->from_s, end->to_s);
     GW_COPY(finding->fix, fix);
     gw_advise_on_wait(finding);

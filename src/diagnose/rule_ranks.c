@@ -19,14 +19,14 @@ static const double WAITERS_PCT = 88;
 static const double SLOWER = 0.82, WARN_SLOWER = 0.8;
 static const double SAME_MEMORY = 0.15, LEAST_MEMORY_PCT = 5;
 
-static bool ends_in_spin(const gw_use *use)
+bool gw_ends_in_spin(const gw_use *use)
 {
     const gw_effort *effort = &use->gpu->effort;
     const gw_spin *spin = &effort->spin;
-    return use->works && !use->crowded && use->gpu->step_s <= LONGEST_STEP_S && spin->length_s >= GW_MAX(SHORTEST_HANG_S, FEWEST_STEPS * use->gpu->step_s) &&
+    return use->works && !use->crowded && use->gpu->step_s <= LONGEST_STEP_S &&
+           spin->length_s >= GW_MAX(SHORTEST_HANG_S, FEWEST_STEPS * use->gpu->step_s) &&
            (spin->length_s >= LEAST_HANG_SHARE * use->span_s || spin->length_s >= LONG_HANG_S) &&
-           effort->work_after_spin_s <= MOST_WORK_AFTER_S + use->gpu->step_s &&
-           spin->printing_s <= MOST_PRINTING * spin->length_s + use->gpu->step_s;
+           effort->work_after_spin_s <= MOST_WORK_AFTER_S + use->gpu->step_s;
 }
 
 static bool made_progress(const gw_spin *spin)
@@ -35,10 +35,10 @@ static bool made_progress(const gw_spin *spin)
            spin->earlier_spin_s <= MOST_EARLIER_SPIN * spin->earlier_work_s;
 }
 
-/* It holds its GPU, and has not worked since the others began to spin. */
+/* It has not worked since the others began to spin. */
 static bool has_stopped(const gw_use *use, double since_s)
 {
-    return use->idle || (use->works && use->tail.held_s > 0 &&
+    return use->idle || (use->works && use->tail.length_s >= SHORTEST_HANG_S &&
                          use->work.to_s < since_s + MOST_WORK_AFTER_S + use->gpu->step_s);
 }
 
@@ -56,7 +56,8 @@ static bool all_ranks_stand(const gw_diagnosis *diagnosis, double since_s)
     size_t standing = 0;
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
-        if (ends_in_spin(use) || has_stopped(use, since_s))
+        if ((gw_ends_in_spin(use) && use->gpu->effort.spin.printing_s == 0) ||
+            has_stopped(use, since_s))
             standing++;
         else if (use->works)
             return false;
@@ -86,6 +87,9 @@ static void describe_spin(const gw_diagnosis *diagnosis, gw_finding *finding, co
                     gw_time(timeline, spin->earlier_work_s).text);
     if (gw_host_knows(&timeline->host_side.sums, GW_PRINTED_KIB_S))
         gw_evidence(finding, "Meanwhile the job printed, wrote and read next to nothing.");
+    if (!made_progress(spin))
+        gw_evidence(finding,
+                    "Processes that run very small kernels and print nothing look the same.");
     gw_add_span(finding, spin->from_s, spin->to_s);
 }
 
@@ -98,9 +102,13 @@ static void add_stopped_ranks(const gw_diagnosis *diagnosis, gw_finding *finding
         gw_involve(diagnosis, finding, i, GW_WARNING,
                    use->idle ? gw_unused_s(diagnosis, i) : gw_idle_s(&use->tail));
         finding->explains[i] = true;
-        gw_evidence(finding,
-                    "%s stood idle meanwhile: its rank is likely the one that the others wait for.",
-                    gw_gpu_label(diagnosis->timeline, i).text);
+        gw_evidence(
+            finding,
+            "%s stood idle meanwhile%s: its rank is likely the one that the others wait for.",
+            gw_gpu_label(diagnosis->timeline, i).text,
+            !use->idle && use->activity->memory.count && use->tail.held_s < use->tail.length_s / 2
+                ? ", and its process had left it"
+                : "");
     }
 }
 
@@ -121,22 +129,32 @@ const char *gw_rule_hang(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *first = NULL;
-    bool ended_well =
-        timeline->ending.known && !timeline->ending.status && !timeline->ending.signal;
+    const char *doubt = NULL;
+    bool ended_badly = timeline->ending.status || timeline->ending.signal;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_spin *spin = &use->gpu->effort.spin;
-        if (!ends_in_spin(use) ||
-            (!made_progress(spin) &&
-             (spin->earlier_spin_s > SHORTEST_HANG_S || !all_ranks_stand(diagnosis, spin->from_s))))
+        if (!gw_ends_in_spin(use))
             continue;
-        gw_involve(diagnosis, finding, i,
-                   ended_well || timeline->source != GW_SOURCE_RUN ? GW_WARNING : GW_ERROR, 0);
+        if (spin->printing_s > MOST_PRINTING * spin->length_s + use->gpu->step_s) {
+            doubt =
+                made_progress(spin) ? "a GPU may only spin, but the job goes on printing" : doubt;
+            continue;
+        }
+        if (!made_progress(spin) &&
+            (spin->earlier_spin_s > SHORTEST_HANG_S || !all_ranks_stand(diagnosis, spin->from_s))) {
+            doubt = timeline->ending.known && !ended_badly
+                        ? doubt
+                        : "a GPU may only spin, but no earlier progress was seen";
+            continue;
+        }
+        bool certain = ended_badly || (timeline->unfinished && made_progress(spin));
+        gw_involve(diagnosis, finding, i, certain ? GW_ERROR : GW_WARNING, 0);
         gw_book(diagnosis, finding, i, GW_WHILE_BUSY, spin->length_s);
         first = first ? first : use;
     }
     if (!first)
-        return why_no_effort(diagnosis);
+        return doubt ? doubt : why_no_effort(diagnosis);
     const gw_spin *spin = &first->gpu->effort.spin;
     finding->speedup_max = GW_NO_SPEEDUP;
     gw_summarise(finding, "%s spun for the last %s with no sign of progress",
@@ -215,18 +233,31 @@ static double working_share(const gw_timeline *timeline, const gw_use *slow, con
         return by_clock;
     /* In a log, a GPU that draws less may just run another job. */
     bool is_one_job = timeline->source == GW_SOURCE_RUN;
-    return is_one_job && by_power <= SLOWER * SLOWER && by_clock <= 1 / SLOWER ? fmax(by_power, 0.05) : 1;
+    return is_one_job && by_power <= SLOWER * SLOWER && by_clock <= 1 / SLOWER
+               ? fmax(by_power, 0.05)
+               : 1;
 }
 
 /* Ranks of one job are on one model of GPU, and hold about the same. In a log nothing else says so.
  */
-static bool are_peers(const gw_timeline *timeline, const gw_use *a, const gw_use *b)
+static bool are_alike(const gw_use *a, const gw_use *b)
 {
     double a_mib = a->activity->memory.max, b_mib = b->activity->memory.max;
-    if (timeline->source == GW_SOURCE_RUN)
-        return true;
     return strcmp(a->gpu->names.name, b->gpu->names.name) == 0 && a_mib > 0 &&
            fabs(a_mib - b_mib) <= SAME_MEMORY * a_mib;
+}
+
+static bool are_peers(const gw_timeline *timeline, const gw_use *a, const gw_use *b)
+{
+    return timeline->source == GW_SOURCE_RUN || are_alike(a, b);
+}
+
+/* One GPU that differs from several is telling. Of just two, each may run a model of its own. */
+static bool is_surely_lock_step(const gw_use *slow, const gw_use *peer, size_t peers)
+{
+    bool rests = gw_paced_pct(slow) < WAITERS_PCT;
+    return peers > 1 || (are_alike(slow, peer) &&
+                         (rests || busy_clock_mhz(slow->gpu) < SLOWER * busy_clock_mhz(peer->gpu)));
 }
 
 /* The mean working share of the others if every one of them waits for this GPU; else 1. */
@@ -305,20 +336,28 @@ static void report_straggler(const gw_diagnosis *diagnosis, gw_finding *finding,
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *slow = &diagnosis->uses[position], *peer = slow;
-    gw_involve(diagnosis, finding, position, share <= WARN_SLOWER ? GW_WARNING : GW_INFO, 0);
+    size_t peers = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (i != position && diagnosis->uses[i].works &&
+            are_peers(timeline, slow, &diagnosis->uses[i])) {
+            peer = &diagnosis->uses[i];
+            peers++;
+        }
+    }
+    bool sure = is_surely_lock_step(slow, peer, peers);
+    gw_involve(diagnosis, finding, position, sure && share <= WARN_SLOWER ? GW_WARNING : GW_INFO,
+               0);
+    if (!sure)
+        finding->headline = "One rank may hold up the other.";
     gw_book(diagnosis, finding, position, GW_IN_GAPS, INFINITY);
     gw_book(diagnosis, finding, position, GW_BETWEEN_KERNELS, INFINITY);
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (i != position && diagnosis->uses[i].works &&
-            are_peers(timeline, slow, &diagnosis->uses[i]))
-            peer = &diagnosis->uses[i];
     finding->share = gw_book_waiting_ranks(diagnosis, finding, position);
     gw_phrase label = gw_gpu_label(timeline, position);
     gw_summarise(finding, "the other ranks wait for the one on %s%s", label.text,
                  finding->pid_count == 1 ? gw_phrasef(" (PID %d)", finding->pids[0]).text : "");
     gw_evidence(finding,
-                "%s read %s. The others read like %s, %s: they spin in a collective for about "
-                "%.0f%% of the time, which counts as busy.",
+                "%s read %s. The others read like %s, %s. If they are ranks in lock step, they "
+                "spin in a collective for about %.0f%% of the time, which counts as busy.",
                 label.text, effort_text(slow).text,
                 gw_gpu_label(timeline, (size_t)(peer - diagnosis->uses)).text,
                 effort_text(peer).text, 100 * (1 - share));

@@ -6,6 +6,9 @@ static const double LOADED_PCT = 80, LINK_LOADED_PCT = 50;
 /* Hung collectives in public reports read 99 or 100%, at 18 to 32% of the power limit. NCCL takes
  * up to 32 of an H100's 132 SMs. */
 static const double FLAT_PCT = 97, SPIN_POWER_SHARE = 0.45, SPIN_SM_PCT = 35, SPIN_MEMORY_PCT = 5;
+static const double SPIN_ARITHMETIC_PCT = 2;
+/* What a job prints just before it stops can show after its GPU does. */
+static const double LAST_WORDS_S = 1.5;
 /* An H200 that runs nothing, or one long kernel, moves under 15 MiB/s. */
 static const double TRAFFIC_MIB_S = 100;
 /* An H200 at its cap keeps 73% of its highest clock. Far less means a lowered limit. */
@@ -38,6 +41,8 @@ static bool is_spinning(const gw_readings *readings)
             readings->value[GW_POWER_W] <= SPIN_POWER_SHARE * readings->value[GW_POWER_LIMIT_W]) &&
            gw_value_or(readings, GW_SM_ACTIVE_PCT, 0) <= SPIN_SM_PCT &&
            gw_value_or(readings, GW_MEMORY_UTIL_PCT, 0) <= SPIN_MEMORY_PCT &&
+           gw_value_or(readings, GW_FP32_PCT, 0) + gw_value_or(readings, GW_TENSOR_PCT, 0) <
+               SPIN_ARITHMETIC_PCT &&
            pcie_mib_s(readings) + gw_value_or(readings, GW_NVLINK_RX_MIB_S, 0) < TRAFFIC_MIB_S;
 }
 
@@ -59,9 +64,10 @@ static void track_spin(gw_effort *effort, const gw_sample *sample, double step_s
     effort->work_after_spin_s = 0;
     spin->to_s = sample->at_s;
     spin->length_s += step_s;
-    if (sample->host && gw_value_or(sample->host, GW_PRINTED_KIB_S, 0) +
-                                gw_value_or(sample->host, GW_READ_MIB_S, 0) >
-                            0)
+    if (sample->host && spin->length_s > LAST_WORDS_S + step_s &&
+        gw_value_or(sample->host, GW_PRINTED_KIB_S, 0) +
+                gw_value_or(sample->host, GW_READ_MIB_S, 0) >
+            0)
         spin->printing_s += step_s;
     weigh(&spin->power_w, readings, GW_POWER_W, step_s);
     weigh(&spin->sm_pct, readings, GW_SM_ACTIVE_PCT, step_s);

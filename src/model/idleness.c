@@ -64,6 +64,8 @@ static bool is_short_of_cores(const gw_host_sums *host)
 static bool is_feeding(const gw_host_sums *host, double idle)
 {
     double thread = gw_host_mean(host, GW_THREAD_CORES), beyond_spin = thread - (1 - idle);
+    if (gw_host_mean(host, GW_QUEUED_CORES) > CROWDED_OUT * gw_host_mean(host, GW_FEEDER_CORES))
+        return false;
     return beyond_spin >= 0.6 * idle || (thread >= 0.85 * idle && beyond_spin >= 0.15);
 }
 
@@ -86,6 +88,12 @@ static gw_host_state judge(const gw_ticks *ticks, const gw_host_sums *working, b
     if (load + blocked_share >= SATURATED)
         return blocked_share > load ? on_files : GW_HOST_LOADING;
     if (blocked_share >= GW_MAX(idle / 2, 0.15))
+        return on_files;
+    /* A thread that reads for itself in small pieces is by turns blocked, queued and in the kernel.
+     */
+    if (read >= LEAST_BURST_MIB_S / 2 &&
+        blocked_share >= GW_MAX(gw_host_mean(host, GW_FEEDER_CORES) / 3, 0.1) &&
+        blocked_share + gw_host_mean(host, GW_THREAD_CORES) >= SATURATED * idle && load == 0)
         return on_files;
     if (written >= HEAVY_WRITING_MIB_S + BURST_CONTRAST * read && !is_gap &&
         gw_host_mean(host, GW_THREAD_CORES) + blocked >= idle / 2)

@@ -12,6 +12,8 @@ static const double SHORTEST_DIVIDED_S = 0.35;
 /* Reading it takes 2 ms, so a GPU whose load is even is only tried now and then. */
 static const double EVEN_RANGE_PCT = 15, TRY_BUFFER_S = 4.5, STAYS_UNEVEN_S = 30;
 
+static const unsigned RECENT_SAMPLES = 8;
+
 static const struct {
     unsigned id;
     gw_metric metric;
@@ -69,9 +71,10 @@ static int compare_gpm_samples(const gw_nvml *nvml, gw_nvml_gpm_request *request
     for (size_t i = 0; i < GW_COUNT(GPM_METRICS); i++)
         request->metrics[i] = (gw_nvml_gpm_metric){.id = GPM_METRICS[i].id};
     int status = GW_NVML_CALL(nvml, nvmlGpmMetricsGet, request);
-    /* Where the counters had not moved, one metric is NaN and the others are a false zero. */
+    /* Where the counters had not moved, DRAM activity is NaN and the others are a false zero. */
     for (size_t i = 0; !status && i < GW_COUNT(GPM_METRICS); i++)
-        if (!request->metrics[i].status && isnan(request->metrics[i].value))
+        if (GPM_METRICS[i].metric == GW_DRAM_PCT && !request->metrics[i].status &&
+            isnan(request->metrics[i].value))
             status = GW_NVML_ERROR_UNKNOWN;
     return status;
 }
@@ -134,6 +137,18 @@ static void keep_last_step(gw_nvml_watch *watch, gw_nvml_sample *samples, unsign
     }
 }
 
+/* The direct reading is of one of the last windows, so a buffer that has nothing like it is stale.
+ */
+static bool agrees(const gw_nvml_sample *samples, unsigned count, double util_pct)
+{
+    double low_pct = 100, high_pct = 0;
+    for (unsigned i = count > RECENT_SAMPLES ? count - RECENT_SAMPLES : 0; i < count; i++) {
+        low_pct = fmin(low_pct, samples[i].value.number);
+        high_pct = fmax(high_pct, samples[i].value.number);
+    }
+    return util_pct >= low_pct - 2 * EVEN_RANGE_PCT && util_pct <= high_pct + 2 * EVEN_RANGE_PCT;
+}
+
 /* Utilisation is the mean of only the last 200 ms; the buffer covers all of a longer step. */
 static void read_buffer(const gw_nvml *nvml, gw_nvml_gpu *gpu, double now_s, double step_s)
 {
@@ -156,6 +171,8 @@ static void read_buffer(const gw_nvml *nvml, gw_nvml_gpu *gpu, double now_s, dou
     if (status || type != GW_NVML_VALUE_TYPE_UNSIGNED_INT || count < 2 || count > GW_COUNT(samples))
         return;
     keep_last_step(watch, samples, count, step_s);
+    if (!agrees(samples, count, util_pct))
+        watch->finer_count = 0;
 
     double sum_pct = 0;
     for (size_t i = 0; i < watch->finer_count; i++) {

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    MAX_DESCRIPTORS = 256
+    MAX_DESCRIPTORS = 256,
+    LEAST_WRITTEN_BYTES = 1 << 20, /* less is a log */
 };
 
 typedef struct {
@@ -26,10 +27,12 @@ static bool take_type(const gw_mount *mount, void *context)
     return mount->id == wanted->mount_id;
 }
 
+/* PyTorch's loaders pass batches through files named torch_PID_... */
 static bool is_data(const char *path)
 {
     return path[0] == '/' && !gw_starts_with(path, "/proc/") && !gw_starts_with(path, "/sys/") &&
-           !gw_starts_with(path, "/dev/") && !gw_starts_with(path, "/memfd:");
+           (!gw_starts_with(path, "/dev/") || gw_starts_with(path, "/dev/shm/")) &&
+           !gw_starts_with(path, "/dev/shm/torch_") && !gw_starts_with(path, "/memfd:");
 }
 
 /* Of several, the one that it has gone furthest in; and of equals, the last opened. */
@@ -49,7 +52,8 @@ bool gw_proc_open_file(int pid, bool written, gw_storage *file)
         const char *flags = strstr(info, "flags:");
         long mode = flags ? strtol(flags + strlen("flags:"), NULL, 8) : 0;
         double position = gw_number_after(info, "pos:");
-        if (!flags || mode & (O_APPEND | O_DIRECTORY) || position < furthest ||
+        if (!flags || mode & (O_APPEND | O_DIRECTORY) ||
+            position < GW_MAX(furthest, written ? LEAST_WRITTEN_BYTES : 0) ||
             (mode & O_ACCMODE) == (written ? O_RDONLY : O_WRONLY))
             continue;
         furthest = position;

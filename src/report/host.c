@@ -34,7 +34,7 @@ void gw_report_host(const gw_diagnosis *diagnosis, gw_page *page)
         GW_APPENDF(cores.text, " of %.3g", round(10 * usable) / 10);
     gw_page_line(page, 2, 9);
     gw_page_words(page, GW_PLAIN, 0, "host");
-    gw_page_item(page, GW_PLAIN, 3, gw_phrasef("%s cores", cores.text).text);
+    gw_page_item(page, GW_PLAIN, 3, gw_phrasef("%s core%s", cores.text, gw_plural(usable)).text);
     gw_page_item(
         page, GW_PLAIN, 3,
         gw_phrasef("feeding thread %.0f%%", 100 * gw_host_mean(sums, GW_THREAD_CORES)).text);
@@ -64,6 +64,17 @@ static void put_places(const gw_stacks *stacks, bool idle, gw_page *page)
     }
 }
 
+static bool are_alike(const gw_stacks *stacks)
+{
+    if (stacks->count < 2 || fmin(stacks->idle, stacks->busy) < FEWEST_STACKS)
+        return false;
+    for (size_t i = 0; i < stacks->count; i++)
+        if (fabs(stacks->places[i].idle / stacks->idle - stacks->places[i].busy / stacks->busy) >
+            NOTABLE_SHARE)
+            return false;
+    return true;
+}
+
 void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page)
 {
     const gw_stacks *stacks = &diagnosis->timeline->stacks;
@@ -77,7 +88,15 @@ void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page)
             .text);
     gw_page_end(page);
     put_places(stacks, true, page);
-    put_places(stacks, false, page);
+    if (!are_alike(stacks)) {
+        put_places(stacks, false, page);
+        return;
+    }
+    gw_page_line(page, 4, 4);
+    gw_page_words(page, GW_DIM, 0,
+                  "The shares of working time are the same: steps under 0.2s cannot be divided, so "
+                  "a line that waits for the GPU shows here too.");
+    gw_page_end(page);
 }
 
 static json_t *share_of(double part, double all)

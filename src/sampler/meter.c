@@ -16,7 +16,8 @@ static const double HEAVY_MIB_S = 1;
 struct gw_metered {
     int pid;
     int64_t start_ticks;
-    bool alive, has_io;
+    bool alive, has_io, writes_files;
+    double reaped_cpu_s;
     gw_task task;
     gw_threads threads;
     gw_proc_io io, main_io, first_io;
@@ -30,7 +31,7 @@ typedef struct {
     double step_s;
     double cpu_s, faults, resident_mib, read_mib, written_mib;
     double feeder_cores, thread_cores, loader_cores, queued_cores, blocked;
-    double passed_mib, most_read_mib, most_written_mib;
+    double passed_mib, unstored_mib, most_read_mib, most_written_mib;
     bool has_io, has_queue, has_feeder;
     int feeder_pid;
 } sums;
@@ -52,7 +53,19 @@ static metered *entry_for(gw_meter *meter, int pid, const gw_proc_stat *stat)
     return entry;
 }
 
-static void read_io(gw_meter *meter, metered *entry, bool blocked, sums *sum)
+/* tmpfs and some network file systems count no storage bytes; but what goes to a pipe is no file.
+ */
+static double unstored_mib(metered *entry, double passed_mib, double written_mib, double step_s)
+{
+    gw_storage file;
+    if (passed_mib < 2 * written_mib + HEAVY_MIB_S * step_s)
+        return 0;
+    entry->writes_files = entry->writes_files || gw_proc_open_file(entry->pid, true, &file);
+    return entry->writes_files ? passed_mib - written_mib : 0;
+}
+
+/* With `reaped`, the counters have taken in all that a child ever did. */
+static void read_io(gw_meter *meter, metered *entry, bool blocked, bool reaped, sums *sum)
 {
     gw_proc_io before = entry->io;
     bool had_io = entry->has_io;
@@ -67,6 +80,11 @@ static void read_io(gw_meter *meter, metered *entry, bool blocked, sums *sum)
     double heavy_mib = HEAVY_MIB_S * sum->step_s;
     double read_mib = entry->io.read_mib - before.read_mib + (blocked ? 2 * heavy_mib : 0);
     double written_mib = entry->io.written_mib - before.written_mib;
+    double more_mib = reaped ? 0
+                             : unstored_mib(entry, entry->io.passed_mib - before.passed_mib,
+                                            written_mib, sum->step_s);
+    sum->unstored_mib += more_mib;
+    written_mib += more_mib;
     if (read_mib > GW_MAX(sum->most_read_mib, heavy_mib) && written_mib < heavy_mib) {
         sum->most_read_mib = read_mib;
         meter->reader_pid = entry->pid;
@@ -125,7 +143,9 @@ static void read_process(gw_meter *meter, int pid, bool feeds, sums *sum)
         gw_tasks_add(&meter->loaders, &entry->task);
         entry->thread_cpu_s = stat.threads == 1 ? stat.own_cpu_s - entry->first_cpu_s : -1;
     }
-    read_io(meter, entry, blocked, sum);
+    double reaped_cpu_s = stat.cpu_s - stat.own_cpu_s;
+    read_io(meter, entry, blocked, reaped_cpu_s > entry->reaped_cpu_s + 0.001, sum);
+    entry->reaped_cpu_s = reaped_cpu_s;
 }
 
 static double rise(gw_tree_sum *tally, double total)
@@ -179,8 +199,7 @@ static void put_rates(gw_meter *meter, sums *sum, gw_readings *job)
         gw_set(job, GW_QUEUED_CORES, sum->queued_cores);
     if (!sum->has_io)
         return;
-    /* tmpfs and some network file systems count no storage bytes. */
-    gw_set(job, GW_WRITTEN_MIB_S, GW_MAX(written_mib, sum->passed_mib) / sum->step_s);
+    gw_set(job, GW_WRITTEN_MIB_S, (written_mib + sum->unstored_mib) / sum->step_s);
     gw_set(job, GW_READ_MIB_S, read_mib / sum->step_s);
     gw_set(job, GW_PRINTED_KIB_S, 1024 * sum->passed_mib / sum->step_s);
 }

@@ -47,19 +47,51 @@ static void name_call(const json_t *frame, gw_place *place)
                    text_of(frame, "name"));
 }
 
+static bool only_joins(const json_t *frames)
+{
+    for (size_t i = 0;
+         i < json_array_size(frames) && is_library(text_of(json_array_get(frames, i), "filename"));
+         i++) {
+        const json_t *frame = json_array_get(frames, i);
+        const char *name = text_of(frame, "name");
+        if (strcmp(basename(text_of(frame, "filename")), "threading.py") == 0 &&
+            (strcmp(name, "join") == 0 || strcmp(name, "_shutdown") == 0))
+            return true;
+    }
+    return false;
+}
+
+static size_t first_own(const json_t *frames)
+{
+    size_t own = 0;
+    while (own < json_array_size(frames) &&
+           is_library(text_of(json_array_get(frames, own), "filename")))
+        own++;
+    return own;
+}
+
+/* The main thread's, which is the last where py-spy cannot give its id. If that only waits for the
+ * others, the oldest that runs the program's own code. */
+static const json_t *telling_frames(const json_t *threads, int pid)
+{
+    const json_t *main = NULL, *worker = NULL;
+    for (size_t i = 0; i < json_array_size(threads); i++) {
+        const json_t *thread = json_array_get(threads, i),
+                     *frames = json_object_get(thread, "frames");
+        bool is_last = i + 1 == json_array_size(threads);
+        if (json_integer_value(json_object_get(thread, "os_thread_id")) == pid ||
+            (is_last && !main))
+            main = frames;
+        else if (first_own(frames) < json_array_size(frames))
+            worker = frames;
+    }
+    return worker && only_joins(main) ? worker : main;
+}
+
 bool gw_spy_place(const json_t *threads, int pid, gw_place *place)
 {
-    /* The main thread is the last, where py-spy cannot give its id. */
-    const json_t *frames = NULL;
-    for (size_t i = 0; i < json_array_size(threads); i++) {
-        const json_t *thread = json_array_get(threads, i);
-        frames = json_object_get(thread, "frames");
-        if (json_integer_value(json_object_get(thread, "os_thread_id")) == pid)
-            break;
-    }
-    size_t count = json_array_size(frames), own = 0;
-    while (own < count && is_library(text_of(json_array_get(frames, own), "filename")))
-        own++;
+    const json_t *frames = telling_frames(threads, pid);
+    size_t count = json_array_size(frames), own = first_own(frames);
     own = own < count ? own : 0;
     const json_t *frame = json_array_get(frames, own);
     *place = (gw_place){.line = (int)json_integer_value(json_object_get(frame, "line"))};
@@ -82,7 +114,9 @@ static int next_subject(gw_spy *spy, const gw_tree *tree)
     int pid = 0;
     for (size_t i = 0; !pid && i < feeders.count; i++) {
         int feeder = feeders.items[spy->turn++ % feeders.count];
-        pid = gw_tree_traits(tree, feeder) & GW_TRAIT_PYTHON ? feeder : 0;
+        /* Where we may not see what it is, py-spy says why. */
+        unsigned traits = gw_tree_traits(tree, feeder);
+        pid = traits & GW_TRAIT_PYTHON || !(traits & GW_TRAIT_MAPS_READ) ? feeder : 0;
     }
     gw_pids_free(&feeders);
     for (int choosy = 1; !pid && choosy >= 0; choosy--) {

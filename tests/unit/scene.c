@@ -23,8 +23,8 @@ static void add_sample(const scene *setting, size_t gpu, double at_s, const gw_r
     gw_holder holders[2];
     size_t count = 0;
     if (now.memory_mib > 0)
-        holders[count++] =
-            holder(JOB_PID + (setting->rank_on_each ? (int)gpu : 0), GW_OWNER_JOB, now.memory_mib, now.util_pct, !setting->no_shares);
+        holders[count++] = holder(JOB_PID + (setting->rank_on_each ? (int)gpu : 0), GW_OWNER_JOB,
+                                  now.memory_mib, now.util_pct, !setting->no_shares);
     if (now.others_pct > 0)
         holders[count++] = holder(7, GW_OWNER_OTHER, 2000, now.others_pct, !setting->no_shares);
     gw_readings readings = {0};
@@ -33,8 +33,9 @@ static void add_sample(const scene *setting, size_t gpu, double at_s, const gw_r
     gw_set(&readings, GW_MEMORY_TOTAL_MIB, CAPACITY_MIB);
     gw_set(&readings, GW_HOLDER_COUNT, (double)count);
     if (setting->gpu_at)
- setting->gpu_at(setting, gpu, at_s, &readings);
- gw_timeline_add_sample(timeline, &(gw_sample){.gpu = gpu, .host = host,
+        setting->gpu_at(setting, gpu, at_s, &readings);
+    gw_timeline_add_sample(timeline, &(gw_sample){.gpu = gpu,
+                                                  .host = host,
                                                   .at_s = at_s,
                                                   .readings = &readings,
                                                   .holders = holders,
@@ -69,8 +70,8 @@ const gw_diagnosis *play(scene setting)
         gw_timeline_gpu(timeline, gpu)->names.index = (gw_smi_index){true, (int)gpu};
     for (int i = 1; i * timeline->interval_s <= setting.seconds + 1e-9; i++)
         add_tick(&setting, gpus, i * timeline->interval_s);
- if (setting.scheduler)
- timeline->site = json_pack("{ss}", "scheduler", setting.scheduler);
+    if (setting.scheduler)
+        timeline->site = json_pack("{ss}", "scheduler", setting.scheduler);
     timeline->ending = setting.ending;
     timeline->ending.known = !setting.is_log;
     last = gw_diagnose(timeline);

@@ -84,8 +84,10 @@ static void version_1_in_a_container_is_mounted_at_its_own_group(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(version_2_takes_the_tightest_limit_on_the_way_up, make_top, remove_top),
-        cmocka_unit_test_setup_teardown(version_1_in_a_container_is_mounted_at_its_own_group, make_top, remove_top),
+        cmocka_unit_test_setup_teardown(version_2_takes_the_tightest_limit_on_the_way_up, make_top,
+                                        remove_top),
+        cmocka_unit_test_setup_teardown(version_1_in_a_container_is_mounted_at_its_own_group,
+                                        make_top, remove_top),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -104,7 +104,9 @@ static void each_limit_gets_its_own_name_and_replaces_the_symptom(void **state)
     for (size_t i = 0; i < GW_COUNT(cases); i++) {
         for (int turn = 0; turn < 20; turn++) {
             double util_pct = round(random_between(15, 38));
-            const gw_diagnosis *result = play((scene){steady, .host_at = cases[i].host_at, .a = util_pct, .seconds = 40, .interval_s = turn % 2 ? 1 : 0.2});
+            const gw_diagnosis *result =
+                play((scene){steady, .host_at = cases[i].host_at, .a = util_pct, .seconds = 40,
+                             .interval_s = turn % 2 ? 1 : 0.2});
             assert_string_equal(findings_of(result), cases[i].findings);
             assert_true(fabs(result->findings[0].speedup_max * util_pct / 100 - 1) < 0.15);
         }
@@ -114,36 +116,50 @@ static void each_limit_gets_its_own_name_and_replaces_the_symptom(void **state)
 static void a_full_core_or_busy_loaders_beside_a_busy_gpu_are_normal(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){steady, .host_at = computes, .a = 85, .seconds = 30})), "");
-    assert_string_equal(findings_of(play((scene){steady, .host_at = crowded_loaders, .a = 95, .seconds = 30})), "");
-    assert_string_equal(findings_of(play((scene){steady, .host_at = spins, .a = 60, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){steady, .host_at = computes, .a = 85, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){steady, .host_at = crowded_loaders, .a = 95, .seconds = 30})), "");
+    assert_string_equal(
+        findings_of(play((scene){steady, .host_at = spins, .a = 60, .seconds = 30})), "");
 }
 
 static void gaps_with_a_burst_of_writing_are_checkpoints(void **state)
 {
     (void)state;
-    const gw_diagnosis *result = play((scene){with_gaps, .host_at = saves, .a = 98, .b = 6, .c = 2, .seconds = 63});
+    const gw_diagnosis *result =
+        play((scene){with_gaps, .host_at = saves, .a = 98, .b = 6, .c = 2, .seconds = 63});
     assert_string_equal(findings_of(result), "checkpoint:warning");
     assert_true(fabs(result->findings[0].period_s - 6) < 0.1);
     assert_int_equal(result->findings[0].span_count, 10);
-    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves, .a = 98, .b = 30, .c = 1, .seconds = 100})), "");
-    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = logs, .a = 98, .b = 6, .c = 2, .seconds = 63})), "stalls:warning");
+    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves, .a = 98, .b = 30,
+                                                 .c = 1, .seconds = 100})),
+                        "");
+    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = logs, .a = 98, .b = 6,
+                                                 .c = 2, .seconds = 63})),
+                        "stalls:warning");
 }
 
 static void two_causes_are_ranked_by_their_shares(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves_and_starves, .a = 30, .b = 10, .c = 2, .seconds = 65})),
+    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves_and_starves, .a = 30,
+                                                 .b = 10, .c = 2, .seconds = 65})),
                         "input-cpu:warning checkpoint:warning");
-    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves_and_starves, .a = 45, .b = 10, .c = 4.4, .seconds = 65})),
+    assert_string_equal(findings_of(play((scene){with_gaps, .host_at = saves_and_starves, .a = 45,
+                                                 .b = 10, .c = 4.4, .seconds = 65})),
                         "checkpoint:warning input-cpu:warning");
 }
 
 static void low_use_with_little_memory_and_no_limit_is_a_small_batch(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){steady, .host_at = spins, .a = 25, .d = 3000, .seconds = 30})), "small-batch:warning oversized:info");
-    assert_string_equal(findings_of(play((scene){steady, .host_at = saturated_loaders, .a = 25, .d = 3000, .seconds = 30})), "input-cpu:warning");
+    assert_string_equal(
+        findings_of(play((scene){steady, .host_at = spins, .a = 25, .d = 3000, .seconds = 30})),
+        "small-batch:warning oversized:info");
+    assert_string_equal(findings_of(play((scene){steady, .host_at = saturated_loaders, .a = 25,
+                                                 .d = 3000, .seconds = 30})),
+                        "input-cpu:warning");
 }
 
 static void without_the_host_no_cause_is_named(void **state)
@@ -151,7 +167,8 @@ static void without_the_host_no_cause_is_named(void **state)
     (void)state;
     const gw_diagnosis *result = play((scene){steady, .a = 25, .seconds = 30, .is_log = true});
     assert_string_equal(findings_of(result), "low-utilization:warning");
-    static const char *const ids[] = {"input-cpu", "too-few-cores", "input-io", "checkpoint", "host-bound", "small-batch"};
+    static const char *const ids[] = {"input-cpu",  "too-few-cores", "input-io",
+                                      "checkpoint", "host-bound",    "small-batch"};
     for (size_t i = 0; i < GW_COUNT(ids); i++)
         assert_true(is_unchecked(result, ids[i]));
 }
@@ -159,11 +176,13 @@ static void without_the_host_no_cause_is_named(void **state)
 static void the_fix_names_the_frameworks_and_the_schedulers_knob(void **state)
 {
     (void)state;
-    scene starved = {steady, .host_at = saturated_loaders, .a = 30, .seconds = 20, .traits = GW_TRAIT_TORCH};
+    scene starved = {steady, .host_at = saturated_loaders, .a = 30, .seconds = 20,
+                     .traits = GW_TRAIT_TORCH};
     assert_non_null(strstr(play(starved)->findings[0].fix, "num_workers"));
     starved.traits = GW_TRAIT_TENSORFLOW;
     assert_non_null(strstr(play(starved)->findings[0].fix, "num_parallel_calls"));
-    scene crowded = {steady, .host_at = crowded_loaders, .a = 30, .seconds = 20, .scheduler = "Slurm"};
+    scene crowded = {steady, .host_at = crowded_loaders, .a = 30, .seconds = 20,
+                     .scheduler = "Slurm"};
     assert_non_null(strstr(play(crowded)->findings[0].fix, "--cpus-per-task=8"));
     crowded.scheduler = "HTCondor";
     assert_non_null(strstr(play(crowded)->findings[0].fix, "request_cpus = 8"));
@@ -182,8 +201,11 @@ static moment serving(const scene *setting, size_t gpu, double at_s)
 static void random_gaps_on_a_quiet_host_are_a_server_and_no_warning(void **state)
 {
     (void)state;
-    assert_string_equal(findings_of(play((scene){serving, .host_at = spins, .seconds = 24})), "stalls:info");
-    assert_string_equal(findings_of(play((scene){serving, .host_at = saturated_loaders, .seconds = 24})), "input-cpu:warning");
+    assert_string_equal(findings_of(play((scene){serving, .host_at = spins, .seconds = 24})),
+                        "stalls:info");
+    assert_string_equal(
+        findings_of(play((scene){serving, .host_at = saturated_loaders, .seconds = 24})),
+        "input-cpu:warning");
 }
 
 int main(void)

@@ -83,7 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_are_read_as_cuda_reads_them),
-cmocka_unit_test(odd_spellings_are_read_as_a_real_driver_read_them),
+        cmocka_unit_test(odd_spellings_are_read_as_a_real_driver_read_them),
         cmocka_unit_test(fastest_first_on_mixed_gpus_is_called_a_guess),
         cmocka_unit_test(only_gpu_variables_are_kept),
     };
