@@ -190,6 +190,17 @@ static void discount_baseline(const gw_timeline *timeline, gw_use *use)
             use->lead.length_s - use->lead.held_s + use->tail.length_s - use->tail.held_s;
 }
 
+/* A logger that outlives its jobs shows the GPU empty between them, and one on a shared node may
+ * show it resting for days. No loop stalls like that. */
+static bool lies_between_jobs(const gw_timeline *timeline, const gw_use *use)
+{
+    static const double EMPTY_GAP_S = 60, ANY_GAP_S = 6 * 3600;
+    bool is_log = timeline->source == GW_SOURCE_GPU_LOG || timeline->source == GW_SOURCE_APPS_LOG;
+    bool emptied =
+        use->work.held_s > use->work.length_s / 2 && use->gaps.held_s < use->gaps.length_s / 2;
+    return is_log && !timeline->untimed && use->stall_s >= (emptied ? EMPTY_GAP_S : ANY_GAP_S);
+}
+
 static bool is_idle(const gw_use *use)
 {
     double held_s = use->held_s, work_s = use->work.length_s;
@@ -232,6 +243,7 @@ static void split(const gw_timeline *timeline, gw_use *use)
     find_stalls(use);
     find_two_stalls(use);
     discount_baseline(timeline, use);
+    use->stalls &= !lies_between_jobs(timeline, use);
     use->idle = is_idle(use);
     use->works = use->work.length_s > 0 && !use->idle;
     use->crowded = activity == &use->gpu->job &&

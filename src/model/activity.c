@@ -9,7 +9,7 @@ static const double RESUME_PCT = 20;
 /* Two samples at the default interval. Shorter dips are the rhythm of a step, not a stall. */
 static const double SHORTEST_GAP_S = 0.35;
 
-void gw_stretch_extend(gw_stretch *stretch, const gw_stretch *more)
+inline void gw_stretch_extend(gw_stretch *stretch, const gw_stretch *more)
 {
     if (more->length_s <= 0)
         return;
@@ -52,8 +52,8 @@ static void add_gap(gw_rhythm *rhythm, gw_stretch gap)
 }
 
 /* `tick` is NULL where the host's side is not known. */
-static void step(gw_rhythm *rhythm, const gw_stretch *now, const gw_ticks *tick, double util_pct,
-                 double pause_pct, double resume_pct)
+static inline void step(gw_rhythm *rhythm, const gw_stretch *now, const gw_ticks *tick,
+                        double util_pct, double pause_pct, double resume_pct)
 {
     bool in_gap = rhythm->tail.length_s >= SHORTEST_GAP_S;
     if (util_pct <= (in_gap ? resume_pct : pause_pct)) {

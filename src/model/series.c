@@ -27,14 +27,16 @@ static void halve(gw_series *series)
     series->bucket_s *= 2;
 }
 
-void gw_series_add(gw_series *series, double at_s, double value)
+void gw_series_find(gw_series *series, double at_s)
 {
     if (series->bucket_s == 0)
         series->bucket_s = FIRST_BUCKET_S;
     while (at_s >= series->bucket_s * GW_SERIES_BUCKETS)
         halve(series);
     size_t bucket = at_s > 0 ? (size_t)(at_s / series->bucket_s) : 0;
-    gw_stat_add(&series->buckets[bucket], value);
+    series->last = bucket;
+    series->last_from_s = (double)bucket * series->bucket_s;
+    series->last_to_s = series->last_from_s + series->bucket_s;
     series->used = GW_MAX(series->used, bucket + 1);
 }
 

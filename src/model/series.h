@@ -31,11 +31,20 @@ static inline double gw_stat_mean(const gw_stat *stat)
 /* All zeros is an empty series. */
 typedef struct {
     double bucket_s;
-    size_t used;
+    size_t used, last;
+    double last_from_s, last_to_s; /* of the last sample's bucket, which is mostly the next's too */
     gw_stat buckets[GW_SERIES_BUCKETS];
 } gw_series;
 
-void gw_series_add(gw_series *series, double at_s, double value);
+/* Makes `last` the bucket of that time. */
+void gw_series_find(gw_series *series, double at_s);
+
+static inline void gw_series_add(gw_series *series, double at_s, double value)
+{
+    if (!(at_s >= series->last_from_s && at_s < series->last_to_s))
+        gw_series_find(series, at_s);
+    gw_stat_add(&series->buckets[series->last], value);
+}
 
 /* The samples of the buckets that begin in [from_s, to_s). */
 gw_stat gw_series_between(const gw_series *series, double from_s, double to_s);

@@ -135,3 +135,10 @@ END
     "$GPUWHY" explain gpu.csv 2>errors
     [ ! -s errors ]
 }
+
+@test "an empty GPU between jobs is no stall" {
+    for start in 0 300 600 900; do
+        gpu_log "$start" $((start + 100)) 97
+        [ "$start" = 900 ] || gpu_log $((start + 100)) $((start + 300)) 0 0
+    done | says 'ids == ["unused-gpus:info"] and (.verdict | contains("97%"))'
+}
