@@ -1,9 +1,9 @@
 /* gpuwhy smi, and gpuwhy under the name nvidia-smi. Like nvidia-smi, it puts errors on stdout. */
 #include "cli/cli.h"
 
+#include "base/message.h"
 #include "doctor/examiner.h"
 #include "sampler/helpers.h"
-#include "smi/message.h"
 #include "smi/request.h"
 #include "smi/serve.h"
 

@@ -1,10 +1,10 @@
 #include "clocks/keeper.h"
 
+#include "base/crew.h"
+#include "base/message.h"
 #include "base/text.h"
 #include "clocks/supported.h"
-#include "smi/crew.h"
 #include "smi/fields.h"
-#include "smi/message.h"
 
 #include <limits.h>
 #include <stdlib.h>

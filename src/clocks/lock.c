@@ -1,10 +1,10 @@
 #include "clocks/lock.h"
 
+#include "base/crew.h"
+#include "base/message.h"
 #include "identity/lookup.h"
 #include "sampler/helpers.h"
 #include "sampler/snapshot.h"
-#include "smi/crew.h"
-#include "smi/message.h"
 
 #include <stdlib.h>
 #include <string.h>

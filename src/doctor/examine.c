@@ -1,8 +1,8 @@
 #include "doctor/doctor.h"
 
+#include "base/message.h"
 #include "doctor/examiner.h"
 #include "sampler/snapshot.h"
-#include "smi/message.h"
 
 static bool start(const gw_doctor_options *options, char *errand, gw_helper *helper,
                   gw_error *error)

@@ -1,10 +1,10 @@
 #include "doctor/examiner.h"
 
+#include "base/crew.h"
+#include "base/message.h"
 #include "doctor/facts.h"
 #include "doctor/files.h"
 #include "nvml/nvml.h"
-#include "smi/crew.h"
-#include "smi/message.h"
 #include "smi/serve.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #include "doctor/files.h"
 
-#include "smi/message.h"
+#include "base/message.h"
 
 #include <stdarg.h>
 #include <stdio.h>

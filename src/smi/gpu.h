@@ -2,8 +2,8 @@
 #ifndef GW_SMI_GPU_H
 #define GW_SMI_GPU_H
 
+#include "base/crew.h"
 #include "nvml/nvml.h"
-#include "smi/crew.h"
 #include "smi/request.h"
 
 /* Read-only while GPUs are being read. */

@@ -1,11 +1,11 @@
 #include "smi/serve.h"
 
+#include "base/message.h"
 #include "cuda/order.h"
 #include "identity/visible.h"
 #include "proc/proc.h"
 #include "sampler/helpers.h"
 #include "smi/layouts.h"
-#include "smi/message.h"
 #include "smi/readers.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "smi/crew.h"
+#include "base/crew.h"
 
 #include <poll.h>
 #include <pthread.h>

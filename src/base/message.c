@@ -1,4 +1,4 @@
-#include "smi/message.h"
+#include "base/message.h"
 
 #include <errno.h>
 #include <poll.h>
