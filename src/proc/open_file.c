@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_DESCRIPTORS = 256,
-    LEAST_WRITTEN_BYTES = 1 << 20, /* less is a log */
+    MAX_DESCRIPTORS = 256
 };
 
 typedef struct {
@@ -36,7 +35,7 @@ static bool is_data(const char *path)
 }
 
 /* Of several, the one that it has gone furthest in; and of equals, the last opened. */
-bool gw_proc_open_file(int pid, bool written, gw_storage *file)
+double gw_proc_open_file(int pid, bool written, gw_storage *file)
 {
     gw_pids fds = {0};
     gw_proc_list(pid, "fd", &fds);
@@ -52,8 +51,7 @@ bool gw_proc_open_file(int pid, bool written, gw_storage *file)
         const char *flags = strstr(info, "flags:");
         long mode = flags ? strtol(flags + strlen("flags:"), NULL, 8) : 0;
         double position = gw_number_after(info, "pos:");
-        if (!flags || mode & (O_APPEND | O_DIRECTORY) ||
-            position < GW_MAX(furthest, written ? LEAST_WRITTEN_BYTES : 0) ||
+        if (!flags || mode & (O_APPEND | O_DIRECTORY) || position < furthest ||
             (mode & O_ACCMODE) == (written ? O_RDONLY : O_WRONLY))
             continue;
         furthest = position;
@@ -64,5 +62,5 @@ bool gw_proc_open_file(int pid, bool written, gw_storage *file)
     gw_pids_free(&fds);
     if (furthest >= 0)
         gw_visit_mounts(pid, take_type, &wanted);
-    return furthest >= 0;
+    return furthest;
 }

@@ -89,6 +89,7 @@ static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
     stat->start_ticks = fields[START];
     double ticks_per_s = (double)sysconf(_SC_CLK_TCK);
     stat->own_cpu_s = (double)(fields[UTIME] + fields[STIME]) / ticks_per_s;
+    stat->own_system_s = (double)fields[STIME] / ticks_per_s;
     stat->cpu_s = stat->own_cpu_s + (double)(fields[CUTIME] + fields[CSTIME]) / ticks_per_s;
     stat->major_faults = (double)(fields[MAJFLT] + fields[CMAJFLT]);
     stat->resident_mib = (double)fields[RSS] * (double)sysconf(_SC_PAGESIZE) / BYTES_PER_MIB;

@@ -22,7 +22,7 @@ typedef struct {
     int stop_signal; /* in state T; 0 where the kernel does not say */
     int64_t start_ticks;
     double cpu_s, major_faults; /* its own and those of the children it has reaped */
-    double own_cpu_s, resident_mib;
+    double own_cpu_s, own_system_s, resident_mib;
 } gw_proc_stat;
 
 /* These read a file, and /proc/PID/FILE, as a string cut to fit. They return its length, or -1. */
@@ -67,8 +67,9 @@ void gw_proc_inspect(gw_process *process);
 /* Does a thread in this state wait for a file system? */
 bool gw_proc_waits_for_files(int pid, int tid, char state);
 
-/* The file that a process most likely reads or writes now. Never touches the file. */
-bool gw_proc_open_file(int pid, bool written, gw_storage *file);
+/* The file that a process most likely reads or writes now. Never touches the file. Returns its
+ * position in it, or -1 if there is none. */
+double gw_proc_open_file(int pid, bool written, gw_storage *file);
 
 /* Says what a process is waiting for. `job` is searched for the other end of a pipe. */
 bool gw_proc_wait(int pid, const gw_pids *job, gw_wait *wait);

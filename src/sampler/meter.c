@@ -1,5 +1,6 @@
 #include "sampler/meter.h"
 
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 
@@ -11,13 +12,15 @@ static const double LEAST_UNSEEN_CORES = 0.3;
 static const double FIRST_TOTALS_S = 4, LONGEST_TOTALS_S = 120;
 /* Bounds the cost of a storm of children. */
 static const size_t MAX_METERED = 512;
-static const double HEAVY_MIB_S = 1;
+static const double HEAVY_MIB_S = 1, MORE_THAN_A_LOG_BYTES = 1 << 20;
+/* 4 KiB reads from a virtual SSD spend about 40% of their time in the kernel. */
+static const double BRIEF_READS_PER_S = 1000, BRIEF_READ_OVER_KERNEL = 2.5;
 
 struct gw_metered {
     int pid;
     int64_t start_ticks;
     bool alive, has_io, writes_files;
-    double reaped_cpu_s;
+    double reaped_cpu_s, system_s;
     gw_task task;
     gw_threads threads;
     gw_proc_io io, main_io, first_io;
@@ -60,7 +63,8 @@ static double unstored_mib(metered *entry, double passed_mib, double written_mib
     gw_storage file;
     if (passed_mib < 2 * written_mib + HEAVY_MIB_S * step_s)
         return 0;
-    entry->writes_files = entry->writes_files || gw_proc_open_file(entry->pid, true, &file);
+    entry->writes_files =
+        entry->writes_files || gw_proc_open_file(entry->pid, true, &file) >= MORE_THAN_A_LOG_BYTES;
     return entry->writes_files ? passed_mib - written_mib : 0;
 }
 
@@ -121,6 +125,24 @@ static bool read_feeder(gw_meter *meter, metered *entry, sums *sum)
     return blocked;
 }
 
+/* Reads that each block for microseconds are over before we look, since looking takes a core. So
+ * their share of the time is estimated from the time in the kernel. */
+static void add_brief_reads(gw_meter *meter, const metered *entry, double system_cores, bool feeds,
+                            bool blocked, sums *sum)
+{
+    double user_cores = GW_MAX(entry->task.cores - system_cores, 0);
+    double share =
+        GW_MIN(1 - user_cores, BRIEF_READ_OVER_KERNEL * (system_cores + entry->task.queued_cores));
+    if (entry->task.recent_turns_per_s < BRIEF_READS_PER_S || share <= 0)
+        return;
+    sum->blocked += share - blocked;
+    if (!feeds && meter->loaders.count) {
+        gw_task *loader = &meter->loaders.items[meter->loaders.count - 1];
+        loader->cores = user_cores;
+        loader->queued_cores = 0;
+    }
+}
+
 static void read_process(gw_meter *meter, int pid, bool feeds, sums *sum)
 {
     gw_proc_stat stat;
@@ -143,9 +165,13 @@ static void read_process(gw_meter *meter, int pid, bool feeds, sums *sum)
         gw_tasks_add(&meter->loaders, &entry->task);
         entry->thread_cpu_s = stat.threads == 1 ? stat.own_cpu_s - entry->first_cpu_s : -1;
     }
-    double reaped_cpu_s = stat.cpu_s - stat.own_cpu_s;
+    double reaped_cpu_s = stat.cpu_s - stat.own_cpu_s, read_mib = entry->io.read_mib;
     read_io(meter, entry, blocked, reaped_cpu_s > entry->reaped_cpu_s + 0.001, sum);
+    if (sum->step_s > 0 && entry->io.read_mib - read_mib >= HEAVY_MIB_S * sum->step_s)
+        add_brief_reads(meter, entry, (stat.own_system_s - entry->system_s) / sum->step_s, feeds,
+                        blocked, sum);
     entry->reaped_cpu_s = reaped_cpu_s;
+    entry->system_s = stat.own_system_s;
 }
 
 static double rise(gw_tree_sum *tally, double total)
@@ -192,7 +218,10 @@ static void put_rates(gw_meter *meter, sums *sum, gw_readings *job)
         gw_set(job, GW_THREAD_CORES, sum->thread_cores);
     gw_set(job, GW_FEEDER_CORES, sum->feeder_cores);
     gw_set(job, GW_LOADER_CORES, sum->loader_cores + unseen_cores);
-    gw_set(job, GW_BLOCKED_TASKS, sum->blocked);
+    /* The count is stored whole, so fractions carry over. */
+    meter->blocked_owed += sum->blocked;
+    gw_set(job, GW_BLOCKED_TASKS, GW_MAX(round(meter->blocked_owed), 0));
+    meter->blocked_owed -= job->value[GW_BLOCKED_TASKS];
     gw_set(job, GW_MAJOR_FAULTS_S, faults / sum->step_s);
     gw_set(job, GW_HOST_MEMORY_MIB, sum->resident_mib);
     if (sum->has_queue)

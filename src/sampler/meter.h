@@ -20,6 +20,7 @@ typedef struct {
     gw_tasks loaders;
     gw_limits limits;
     gw_tree_sum cpu, read, written, faults;
+    double blocked_owed;
     double at_s, cpu_s, allowed_cores, next_totals_s;
     bool begun;
     bool stale;                 /* a process has ended, so the tree is worth a scan */

@@ -1,6 +1,7 @@
 /* The sampler process: reads the GPUs and the job's tree on a schedule. */
 #include "sampler/helpers.h"
 
+#include "base/crew.h"
 #include "base/spawn.h"
 #include "cuda/order.h"
 #include "sampler/meter.h"
@@ -13,9 +14,7 @@
 #include <malloc.h>
 #include <math.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -140,7 +139,7 @@ static void probe_files(sampler *self)
         int pid = written ? self->meter.writer_pid : self->gpu_waits ? self->meter.reader_pid : 0;
         gw_storage file;
         if (!pid || self->at_s < self->next_file_s[written] ||
-            !gw_proc_open_file(pid, written, &file))
+            gw_proc_open_file(pid, written, &file) < 0)
             continue;
         self->next_file_s[written] = self->at_s + 3 * probe_period_s(self);
         gw_stream_write_note(&self->out, gw_note_storage(&file, written));
@@ -290,18 +289,6 @@ static void sample_once(sampler *self)
     learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }
 
-/* A crash in the driver must end this process, and leave no core file in the job's folder. */
-static void allow_crashes(void)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < GW_COUNT(faults); i++)
-        sigaddset(&set, faults[i]);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-}
-
 int gw_sampler_main(int argc, char **argv)
 {
     if (argc < 4)
@@ -324,7 +311,7 @@ int gw_sampler_main(int argc, char **argv)
     if (flags & GW_WHOLE_JOB && self.tree.roots.count)
         GW_COPY(self.tree.job, gw_job_of(self.tree.roots.items[0]).text);
 
-    allow_crashes();
+    gw_allow_crashes();
     /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */
     mallopt(M_ARENA_MAX, 1);
     self.pollers = gw_pollers_start(once);

@@ -17,6 +17,9 @@ setup_file() {
         story "$name" h100 "$WORKLOAD" "$name" --seconds 11
     done
     story checkpoint-fixed h100 "$WORKLOAD" checkpoint --seconds 11 --fixed
+    story slower-kernels h100 "$WORKLOAD" train --seconds 14.5
+    story to-pipe a100 sh -c "python3 '$BATS_TEST_DIRNAME/write_bursts.py' /dev/stdout | cat >/dev/null"
+    story to-tmpfs a100 sh -c "python3 '$BATS_TEST_DIRNAME/write_bursts.py' /dev/shm/gpuwhy-test-$$"
     story weak a100 "$WORKLOAD" small-kernels --seconds 11
     story buffer a100 --interval=1200 "$WORKLOAD" stalls --on-s 0.6 --off-s 0.6 --util 95
     story no-buffer '{"gpus": [{}], "missing": "nvmlDeviceGetSamples"}' --interval=1200 "$WORKLOAD" healthy
@@ -40,6 +43,7 @@ setup_file() {
         wait "$job" "$other"
         echo $? >survivor.status' "$GPUWHY" "$WORKLOAD" >by-signal.txt 3>&- &
     wait "${started[@]}" $!
+    rm -f /dev/shm/gpuwhy-test-$$
 }
 
 setup() {
@@ -62,6 +66,11 @@ first_is() {
     first_is checkpoint checkpoint
     holds checkpoint.json '.findings[0].period_s > 2 and .host_side.written_mib > 50 and
         .processes[0].written_mib > 50 and .host_side.written_file_system != null'
+}
+
+@test "what any process writes to tmpfs counts as written, and what goes to a pipe does not" {
+    holds to-tmpfs.json '.host_side | .written_mib > 20 and .written_file_system == "tmpfs"'
+    holds to-pipe.json '.host_side.written_mib < 1'
 }
 
 @test "blocked loaders are input-io, and are told from the feeder" {
@@ -136,6 +145,8 @@ first_is() {
     [[ $output == *"did not come"*checkpoint*remains* ]]
     run -0 "$GPUWHY" compare checkpoint.gpuwhy train.gpuwhy
     [[ $output == *"working share went from"*checkpoint*gone* ]]
+    run -0 "$GPUWHY" compare checkpoint.gpuwhy slower-kernels.gpuwhy
+    [[ $output == *"do not show how the speed changed"* ]]
     run -2 "$GPUWHY" compare checkpoint.gpuwhy missing.gpuwhy
     [[ $output == *missing.gpuwhy* ]]
 }

@@ -77,6 +77,38 @@ static void a_hang_needs_earlier_progress_or_several_ranks_and_silence(void **st
     }
 }
 
+static void prints_rarely(const scene *setting, double at_s, gw_readings *host)
+{
+    (void)setting;
+    gw_set(host, GW_PRINTED_KIB_S, fabs(at_s - 20) < 0.01);
+}
+
+static void a_spin_with_output_is_small_kernels_and_hang_is_left_open(void **state)
+{
+    (void)state;
+    assert_string_equal(findings_of(play((scene){busy, .gpu_at = fades, .host_at = prints_rarely,
+                                                 .seconds = 30, .gpus = 2, .rank_on_each = true})),
+                        "small-kernels:warning");
+    const gw_diagnosis *result =
+        play((scene){busy, .gpu_at = fades, .host_at = prints, .b = 18, .d = 1, .seconds = 30});
+    assert_string_equal(findings_of(result), "small-kernels:warning");
+    assert_true(is_unchecked(result, "hang"));
+}
+
+static void two_models(const scene *setting, size_t gpu, double at_s, gw_readings *readings)
+{
+    (void)at_s;
+    work(setting, readings, gpu ? 1 : 0.6);
+}
+
+static void two_busy_gpus_that_differ_may_be_independent(void **state)
+{
+    (void)state;
+    assert_string_equal(findings_of(play((scene){busy, .gpu_at = two_models, .d = 1, .seconds = 30,
+                                                 .gpus = 2, .rank_on_each = true})),
+                        "straggler:info");
+}
+
 static void in_lock_step(const scene *setting, size_t gpu, double at_s, gw_readings *readings)
 {
     (void)gpu, (void)at_s;
@@ -211,6 +243,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(empty_sms_are_small_kernels_and_without_gpm_the_evidence_is_called_weak),
         cmocka_unit_test(a_hang_needs_earlier_progress_or_several_ranks_and_silence),
+        cmocka_unit_test(a_spin_with_output_is_small_kernels_and_hang_is_left_open),
+        cmocka_unit_test(two_busy_gpus_that_differ_may_be_independent),
         cmocka_unit_test(the_straggler_is_the_gpu_that_looks_least_busy),
         cmocka_unit_test(heat_is_throttling_and_a_power_cap_is_routine),
         cmocka_unit_test(only_the_link_under_load_counts),

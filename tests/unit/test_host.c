@@ -151,9 +151,18 @@ static void two_causes_are_ranked_by_their_shares(void **state)
                         "checkpoint:warning input-cpu:warning");
 }
 
+static void half_busy_loader(const scene *setting, double at_s, gw_readings *host)
+{
+    (void)setting, (void)at_s;
+    load(host, 1, 0.5, 0.5);
+}
+
 static void low_use_with_little_memory_and_no_limit_is_a_small_batch(void **state)
 {
     (void)state;
+    assert_string_equal(findings_of(play((scene){steady, .host_at = half_busy_loader, .a = 25,
+                                                 .d = 3000, .seconds = 30})),
+                        "low-utilization:warning");
     assert_string_equal(
         findings_of(play((scene){steady, .host_at = spins, .a = 25, .d = 3000, .seconds = 30})),
         "small-batch:warning oversized:info");
