@@ -104,6 +104,7 @@ static int smi_main(int argc, char **argv)
     gw_smi_request request;
     gw_smi_refusal refusal;
     if (!gw_smi_parse(argv + 1, &request, &refusal)) {
+        gw_smi_defuse(refusal.text.text, true);
         fputs(refusal.text.text, stdout);
         fflush(stdout);
         if (refusal.unsupported)
@@ -133,7 +134,7 @@ const gw_command gw_smi_command = {
     "Answer as nvidia-smi does, also through a link of that name.",
     "  (no option)                    the table of GPUs and processes\n"
     "  -L, --list-gpus                each GPU and MIG instance with its UUID\n"
-    "  -q, --query                    the long report\n"
+    "  -q, -a, --query                the long report\n"
     "  -d, --display=PART,...         only these parts of it: MEMORY, UTILIZATION, ECC,\n"
     "                                 TEMPERATURE, POWER, CLOCK, COMPUTE, PIDS, PERFORMANCE,\n"
     "                                 SUPPORTED_CLOCKS, PAGE_RETIREMENT, ROW_REMAPPER,\n"

@@ -46,7 +46,12 @@ enum {
     GW_NVML_MEMORY_ERROR_TYPE_UNCORRECTED = 1,
     GW_NVML_VOLATILE_ECC = 0,
     GW_NVML_AGGREGATE_ECC = 1,
+    GW_NVML_MEMORY_LOCATION_L1_CACHE = 0,
+    GW_NVML_MEMORY_LOCATION_L2_CACHE = 1,
     GW_NVML_MEMORY_LOCATION_DRAM = 2,
+    GW_NVML_MEMORY_LOCATION_REGISTER_FILE = 3,
+    GW_NVML_MEMORY_LOCATION_TEXTURE_MEMORY = 4,
+    GW_NVML_MEMORY_LOCATION_CBU = 6,
     GW_NVML_MEMORY_LOCATION_SRAM = 7,
     GW_NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS = 0,
     GW_NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR = 1,
@@ -161,6 +166,13 @@ typedef struct {
 } gw_nvml_bar1;
 
 typedef struct {
+    unsigned version;
+    int degrees;
+} gw_nvml_margin;
+
+#define GW_NVML_MARGIN_V1 ((unsigned)sizeof(gw_nvml_margin) | 1U << 24)
+
+typedef struct {
     unsigned sms, copy_engines, decoders, encoders, jpeg_engines, flow_engines;
     unsigned gpu_slices, compute_slices;
     unsigned long long memory_mib;
@@ -233,6 +245,8 @@ typedef struct {
     X(nvmlDeviceGetRetiredPagesPendingStatus, (gw_nvml_device, unsigned *))                        \
     X(nvmlDeviceGetPowerManagementLimitConstraints, (gw_nvml_device, unsigned *, unsigned *))      \
     X(nvmlDeviceGetEccMode, (gw_nvml_device, unsigned *, unsigned *))                              \
+    X(nvmlDeviceGetGpuOperationMode, (gw_nvml_device, unsigned *, unsigned *))                     \
+    X(nvmlDeviceGetMarginTemperature, (gw_nvml_device, gw_nvml_margin *))                          \
     X(nvmlDeviceGetEncoderUtilization, (gw_nvml_device, unsigned *, unsigned *))                   \
     X(nvmlDeviceGetDecoderUtilization, (gw_nvml_device, unsigned *, unsigned *))                   \
     X(nvmlDeviceGetJpgUtilization, (gw_nvml_device, unsigned *, unsigned *))                       \

@@ -29,6 +29,16 @@
 #define ECC(name, type, span, help)                                                                \
     ECC_PLACE(name ".device_memory", type, span, GW_NVML_MEMORY_LOCATION_DRAM, help " In DRAM."),  \
     ECC_PLACE(name ".dram", type, span, GW_NVML_MEMORY_LOCATION_DRAM, help " In DRAM."),           \
+    ECC_PLACE(name ".register_file", type, span, GW_NVML_MEMORY_LOCATION_REGISTER_FILE,            \
+              help " In registers."),                                                              \
+    ECC_PLACE(name ".l1_cache", type, span, GW_NVML_MEMORY_LOCATION_L1_CACHE,                      \
+              help " In the L1 cache."),                                                           \
+    ECC_PLACE(name ".l2_cache", type, span, GW_NVML_MEMORY_LOCATION_L2_CACHE,                      \
+              help " In the L2 cache."),                                                           \
+    ECC_PLACE(name ".texture_memory", type, span, GW_NVML_MEMORY_LOCATION_TEXTURE_MEMORY,          \
+              help " In texture memory."),                                                         \
+    ECC_PLACE(name ".cbu", type, span, GW_NVML_MEMORY_LOCATION_CBU,                                \
+              help " In the barrier unit."),                                                       \
     ECC_PLACE(name ".sram", type, span, GW_NVML_MEMORY_LOCATION_SRAM, help " In SRAM."),           \
     ECC_PLACE(name ".total", type, span, GW_SMI_ALL_MEMORY, help)
 
@@ -73,6 +83,8 @@ const gw_smi_field gw_smi_gpu_fields[] = {
     {"inforom.oem", NULL, GW_AS_TEXT, NVML(GetInforomVersion, GW_NVML_INFOROM_OEM), "That of its vendor's part."},
     {"inforom.ecc", NULL, GW_AS_TEXT, NVML(GetInforomVersion, GW_NVML_INFOROM_ECC), "That of its ECC part."},
     {"inforom.pwr", "inforom.power", GW_AS_TEXT, NVML(GetInforomVersion, GW_NVML_INFOROM_POWER), "That of its power part."},
+    {"gom.current", "gpu_operation_mode.current", GW_AS_OPERATION_MODE, NVML(GetGpuOperationMode, 0), "Which units are on, in the few boards that can turn some off."},
+    {"gom.pending", "gpu_operation_mode.pending", GW_AS_OPERATION_MODE, NVML(GetGpuOperationMode, 1), "The same after a reboot."},
     {"fan.speed", NULL, GW_AS_PERCENT, NVML(GetFanSpeed, 0), "The speed asked of the fan, if the board has one."},
     {"pstate", NULL, GW_AS_PSTATE, NVML(GetPerformanceState, 0), "The performance state: P0 is the fastest."},
     {"clocks_event_reasons.supported", "clocks_throttle_reasons.supported", GW_AS_HEX_16, NVML(GetSupportedClocksThrottleReasons, 0), "The reasons for a lower clock that this GPU can give, as bits."},
@@ -114,6 +126,7 @@ const gw_smi_field gw_smi_gpu_fields[] = {
     {"remapped_rows.pending", NULL, GW_AS_YES, OWN(remapped, 2), "Does a bad row stay in use until a reset?"},
     {"remapped_rows.failure", NULL, GW_AS_YES, OWN(remapped, 3), "Has replacing a row ever failed?"},
     {"temperature.gpu", NULL, GW_AS_CELSIUS, NVML(GetTemperature, GW_NVML_TEMPERATURE_GPU), "Of the chip, in degrees Celsius."},
+    {"temperature.gpu.tlimit", NULL, GW_AS_CELSIUS, OWN(margin, 0), "How far the chip is below its highest working temperature."},
     {"temperature.memory", NULL, GW_AS_CELSIUS, OWN(field, GW_NVML_FI_DEV_MEMORY_TEMP), "Of its memory."},
     {"power.management", NULL, GW_AS_ENABLED, NVML(GetPowerManagementMode, 0), "Does the board keep to a power limit?"},
     {"power.draw", NULL, GW_AS_WATTS, NVML(GetPowerUsage, 0), "The board's power. Newer GPUs give the mean of a second."},

@@ -35,6 +35,7 @@ typedef enum {
     GW_AS_ACTIVE,
     GW_AS_ON,
     GW_AS_COMPUTE_MODE,
+    GW_AS_OPERATION_MODE,
     GW_AS_BRAND,
     GW_AS_ARCHITECTURE,
 } gw_smi_format;
@@ -77,6 +78,9 @@ gw_smi_value gw_smi_get(gw_smi_gpu *gpu, const char *name);
 
 /* The unit that a CSV header gives, or NULL. */
 const char *gw_smi_unit(const gw_smi_field *field);
+
+/* Turns control characters into '?': users' text must not forge a row or steer a terminal. */
+void gw_smi_defuse(char *text, bool keep_lines);
 
 /* nvidia-smi's words for a status. */
 const char *gw_smi_status_text(int status);

@@ -270,6 +270,15 @@ int gw_smi_read_display_mode(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_
                                                      : gw_smi_read_number(gpu, field, value);
 }
 
+int gw_smi_read_margin(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *value)
+{
+    (void)field;
+    gw_nvml_margin margin = {.version = GW_NVML_MARGIN_V1};
+    int status = GW_SMI_CALL(gpu, nvmlDeviceGetMarginTemperature, &margin);
+    value->number = (unsigned long long)margin.degrees;
+    return status;
+}
+
 int gw_smi_read_nothing(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *value)
 {
     (void)gpu, (void)field, (void)value;

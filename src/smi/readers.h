@@ -40,7 +40,8 @@ gw_smi_reader gw_smi_read_field, gw_smi_read_retired;
 
 gw_smi_reader gw_smi_read_time, gw_smi_read_host, gw_smi_read_version, gw_smi_read_count,
     gw_smi_read_index, gw_smi_read_bus_id, gw_smi_read_capability, gw_smi_read_display_mode,
-    gw_smi_read_nothing, gw_smi_read_cuda_index, gw_smi_read_sm_active, gw_smi_read_jobs;
+    gw_smi_read_margin, gw_smi_read_nothing, gw_smi_read_cuda_index, gw_smi_read_sm_active,
+    gw_smi_read_jobs;
 
 /* Of the row's process. */
 gw_smi_reader gw_smi_read_pid, gw_smi_read_process_name, gw_smi_read_process_memory,

@@ -85,8 +85,7 @@ static bool take_parts(gw_smi_request *request, const char *value, gw_error *err
         while (row < GW_COUNT(parts) && strcasecmp(word.text, parts[row].name) != 0)
             row++;
         if (row == GW_COUNT(parts))
-            return gw_fail(error, "Failed to parse --display/-d flags: %s is not supported\n",
-                           word.text);
+            return gw_fail(error, "Failed to parse --display/-d flags\n");
         request->parts |= parts[row].part;
     }
     return true;
@@ -149,6 +148,7 @@ typedef struct {
 static const option OPTIONS[] = {
     {"-L", "--list-gpus", GW_SMI_LIST, NULL, false},
     {"-q", "--query", GW_SMI_REPORT, NULL, false},
+    {"-a", NULL, GW_SMI_REPORT, NULL, false},
     {NULL, "--query-gpu", GW_SMI_GPUS, take_columns, false},
     {NULL, "--query-compute-apps", GW_SMI_APPS, take_columns, false},
     {NULL, "--query-supported-clocks", GW_SMI_CLOCKS, take_columns, false},
@@ -217,8 +217,10 @@ bool gw_smi_parse(char *const *arguments, gw_smi_request *request, gw_smi_refusa
             return refuse_combination(error);
         request->action = row->action ? row->action : request->action;
         formatted |= row->take == take_format;
-        if (row->take && !row->take(request, value, error))
+        if (row->take && !row->take(request, value, error)) {
+            refusal->unsupported = row->take == take_parts ? value : NULL;
             return false;
+        }
     }
     bool sets = request->action == GW_SMI_LOCK || request->action == GW_SMI_RESET;
     if ((request->parts && request->action != GW_SMI_REPORT) ||

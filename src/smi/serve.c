@@ -8,10 +8,15 @@
 #include "smi/layouts.h"
 #include "smi/readers.h"
 
+#include <dlfcn.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+/* The oldest branch whose nvidia-smi is known to add that line to a mismatch. */
+static const long LIBRARY_VERSION_FROM = 535;
 
 static const gw_smi_layout *const LAYOUTS[] = {
     [GW_SMI_TABLE] = &gw_smi_table_layout,     [GW_SMI_LIST] = &gw_smi_list_layout,
@@ -165,8 +170,23 @@ static int failure_of(const gw_driver *driver)
     return code > 0 && code < GW_NVML_ERROR_UNKNOWN ? (int)code : GW_NVML_ERROR_UNKNOWN;
 }
 
-static int report_driver(const gw_driver *driver, FILE *out)
+/* A library that does not start has its version only in its file's name. */
+static void report_library(const gw_nvml *nvml, FILE *out)
 {
+    Dl_info library;
+    char path[PATH_MAX];
+    if (!dladdr((void *)nvml->nvmlInit_v2, &library) || !realpath(library.dli_fname, path))
+        return;
+    const char *suffix = strstr(basename(path), ".so.");
+    const char *version = suffix ? suffix + strlen(".so.") : "", *dot = strchr(version, '.');
+    if (dot && strtol(version, NULL, 10) >= LIBRARY_VERSION_FROM)
+        fprintf(out, "NVML library version: %.*s\n", (int)(strchrnul(dot + 1, '.') - version),
+                version);
+}
+
+static int report_driver(const gw_smi_node *node, FILE *out)
+{
+    const gw_driver *driver = &node->driver;
     if (driver->state == GW_DRIVER_MISSING) {
         fputs("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. Make "
               "sure that the latest NVIDIA driver is installed and running.\n\n",
@@ -177,6 +197,8 @@ static int report_driver(const gw_driver *driver, FILE *out)
     fprintf(out, "Failed to initialize NVML: %s\n",
             status == GW_NVML_ERROR_FUNCTION_NOT_FOUND ? "Function Not Found"
                                                        : gw_smi_status_text(status));
+    if (driver->state == GW_DRIVER_MISMATCH)
+        report_library(&node->nvml, out);
     return exit_status(status);
 }
 
@@ -192,7 +214,7 @@ static int begin(session *own, FILE *out)
     gw_smi_node *node = &own->node;
     gw_nvml_open(&node->nvml, &node->driver);
     if (node->driver.state != GW_DRIVER_OK)
-        return report_driver(&node->driver, out);
+        return report_driver(node, out);
     node->branch = strtol(node->driver.version, NULL, 10);
     if (!LAYOUTS[node->request.action]->write_gpu)
         return 0;
@@ -236,8 +258,10 @@ static bool collect(const gw_smi_gpu *gpu, gw_bytes *boxes, int *worst, FILE *ou
     if (status && gw_nvml_reason(status) == GW_NO_PERMISSION)
         return false;
     if (status)
-        fprintf(out, "Unable to determine the device handle for GPU%u: %s\n", gpu->index,
-                gw_smi_status_text(status));
+        fprintf(out, "Unable to determine the device handle for GPU%u: %s%s\n", gpu->index,
+                gw_smi_status_text(status),
+                status == GW_NVML_ERROR_GPU_IS_LOST ? ".  Reboot the system to recover this GPU"
+                                                    : "");
     for (size_t box = 0; !status && box < GW_SMI_BOX_COUNT; box++)
         gw_bytes_append(&boxes[box], gpu->boxes[box].text, gpu->boxes[box].size);
     /* 10 would mean a failed interrupt to a script. */

@@ -31,6 +31,7 @@ static const struct {
     [GW_AS_ON] = {.words = WORDS("Off", "On")},
     [GW_AS_COMPUTE_MODE] = {.words = WORDS("Default", "Exclusive_Thread", "Prohibited",
                                            "Exclusive_Process")},
+    [GW_AS_OPERATION_MODE] = {.words = WORDS("All On", "Compute", "Low Double Precision")},
     [GW_AS_BRAND] = {.words =
                          WORDS("Unknown", "Quadro", "Tesla", "NVS", "GRID", "GeForce", "Titan",
                                "NVIDIA Virtual Applications", "NVIDIA Virtual PC",
@@ -67,13 +68,13 @@ const char *gw_smi_status_text(int status)
     return known ? texts[status] : "Unknown Error";
 }
 
-/* A process names itself, and must not be able to forge a row or steer a terminal. */
-static void defuse(char *text)
+void gw_smi_defuse(char *text, bool keep_lines)
 {
     for (const char *at = text; *at;) {
         char *start = text + (at - text);
         uint32_t character = gw_next_character(&at);
-        if (character < ' ' || (character >= 0x7F && character < 0xA0) || character == 0xFFFD)
+        if ((character < ' ' && !(keep_lines && character == '\n')) ||
+            (character >= 0x7F && character < 0xA0) || character == 0xFFFD)
             memset(start, '?', (size_t)(at - start));
     }
 }
@@ -91,6 +92,8 @@ static void write_number(gw_smi_format format, gw_smi_value *value)
         GW_APPENDF(value->text, "0x%0*llX", FORMATS[format].hex_digits, number);
     } else if (format == GW_AS_WATTS) {
         GW_APPENDF(value->text, "%.2f", (double)number / 1000);
+    } else if (format == GW_AS_CELSIUS) {
+        GW_APPENDF(value->text, "%lld", (long long)number); /* a margin can be negative */
     } else if (format == GW_AS_MIB) {
         /* nvidia-smi rounds up, so that used, free and reserved can add to more than the total. */
         value->number = number / mib + (number % mib != 0);
@@ -117,7 +120,7 @@ void gw_smi_show(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_place place,
         return;
     }
     if (field->format == GW_AS_TEXT) {
-        defuse(value->text);
+        gw_smi_defuse(value->text, false);
         return;
     }
     write_number(field->format, value);

@@ -146,6 +146,16 @@ SAME_FIELD(used, bar1Used);
 #undef OURS
 #undef THEIRS
 
+SAME_VALUE(GW_NVML_MARGIN_V1, nvmlMarginTemperature_v1);
+
+#define OURS gw_nvml_margin
+#define THEIRS nvmlMarginTemperature_t
+SAME_STRUCT(gw_nvml_margin, nvmlMarginTemperature_t);
+SAME_FIELD(version, version);
+SAME_FIELD(degrees, marginTemperature);
+#undef OURS
+#undef THEIRS
+
 #define OURS gw_nvml_attributes
 #define THEIRS nvmlDeviceAttributes_t
 SAME_STRUCT(gw_nvml_attributes, nvmlDeviceAttributes_t);
@@ -165,6 +175,7 @@ _Static_assert(__builtin_types_compatible_p(gw_nvml_list_fn,
 #define gw_nvml_device nvmlDevice_t
 #define gw_nvml_field nvmlFieldValue_t
 #define gw_nvml_bar1 nvmlBAR1Memory_t
+#define gw_nvml_margin nvmlMarginTemperature_t
 #define gw_nvml_attributes nvmlDeviceAttributes_t
 #define gw_nvml_sample nvmlSample_t
 #define gw_nvml_gpm_support nvmlGpmSupport_t

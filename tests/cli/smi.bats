@@ -25,6 +25,8 @@ smi() {
     run -0 smi '{"gpus": [{"mig": [{}], "faults": [{"call": "nvmlDeviceGetPowerUsage", "action": "fail", "code": 4}]}]}' \
         --query-gpu=utilization.gpu,fan.speed,power.draw,sm.active,job.id "$BARE"
     [ "$output" = "[N/A], [N/A], [Insufficient Permissions], [N/A], [N/A]" ]
+    run -0 smi a100 --query-gpu=temperature.gpu.tlimit,gom.current,ecc.errors.corrected.volatile.l2_cache "$BARE"
+    [ "$output" = "[N/A], [N/A], [N/A]" ]
 }
 
 @test "every field in the help can be queried, on an old driver too" {
@@ -32,7 +34,7 @@ smi() {
     run -0 smi old-driver --query-gpu="$fields" "$BARE" -i 0
     [ "$(tr -cd , <<<"$output")" = "$(tr -cd , <<<"$fields")" ]
     [[ $output != *Unknown* ]]
-    run -0 smi old-driver -q
+    run -0 smi old-driver -a
     [[ $output != *Unknown* ]]
 }
 
@@ -105,7 +107,12 @@ smi() {
     run -2 smi a100 -q -x
     [[ $output == *"does not support -x"* ]]
     run -2 smi a100 -L -q
-    run -2 smi a100 -q -d BOGUS
+    run -2 --separate-stderr smi a100 -q -d BOGUS
+    [ "$output" = "Failed to parse --display/-d flags" ]
+    # shellcheck disable=SC2154
+    [[ $stderr == *BOGUS* ]]
+    run -2 smi a100 $'--query-gpu=a\e[2J'
+    [ "$output" = 'Field "a?[2J" is not a valid field to query.' ]
     run -2 smi a100 -lgc 1500,900
     run -2 smi a100 -L -l 99999999999
 }
@@ -114,6 +121,10 @@ smi() {
     run -9 smi '{"init_error": 9, "gpus": []}' -L
     run -18 smi '{"init_error": 18, "gpus": []}' -L
     [ "$output" = "Failed to initialize NVML: Driver/library version mismatch" ]
+    cp "$BUILD/sim/libnvidia-ml.so.1" libnvidia-ml.so.550.127.05
+    ln -s libnvidia-ml.so.550.127.05 libnvidia-ml.so.1
+    run -18 "$WITH_NODE" "$(node '{"init_error": 18, "gpus": []}')" env LD_LIBRARY_PATH="$PWD:$BUILD/sim" "$GPUWHY" smi
+    [ "${lines[1]}" = "NVML library version: 550.127" ]
     run -255 smi '{"init_error": 999, "gpus": []}' -L
     run -6 smi '{"gpus": []}' -L
     run -255 smi '{"gpus": [{"faults": [{"call": "nvmlDeviceGetName", "action": "crash"}]}]}' -L
@@ -123,7 +134,7 @@ smi() {
 @test "a lost GPU and a blocked one do not hide the others" {
     run -15 smi '{"gpus": [{"lost_after_s": 0}, {"faults": [{"call": "nvmlDeviceGetName", "action": "block"}]}, {}]}' \
         --query-gpu=index,name "$BARE"
-    [ "$output" = "Unable to determine the device handle for GPU0: GPU is lost
+    [ "$output" = "Unable to determine the device handle for GPU0: GPU is lost.  Reboot the system to recover this GPU
 Unable to determine the device handle for GPU1: Timeout
 2, NVIDIA A100-SXM4-40GB" ]
 }
