@@ -43,10 +43,15 @@ static int parse(int argc, char **argv, gw_doctor_options *chosen, gw_output *ou
     return GW_GO_ON;
 }
 
+static void explain_delay(void)
+{
+    gw_complain("waiting for the NVIDIA driver to start; --timeout sets for how long.");
+}
+
 static int doctor_main(int argc, char **argv)
 {
     static gw_node_facts facts;
-    gw_doctor_options chosen = {"/proc/self/exe", "", DEFAULT_WAIT_S};
+    gw_doctor_options chosen = {"/proc/self/exe", "", DEFAULT_WAIT_S, explain_delay};
     gw_output output = {.fail = true,
                         .fail_on = GW_ERROR,
                         .write_text = gw_doctor_write_text,

@@ -3,6 +3,7 @@
 #include "doctor/files.h"
 
 #include <regex.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -14,27 +15,39 @@ typedef struct {
     bool spared[GW_MAX_PACKAGES];
 } unattended;
 
-static gw_phrase field_of(const char *stanza, const char *name)
-{
-    gw_phrase key = gw_phrasef("\n%s: ", name);
-    const char *at = strstr(stanza, key.text);
-    at = at ? at + strlen(key.text) : "";
-    if (gw_starts_with(stanza, key.text + 1))
-        at = stanza + strlen(key.text + 1);
-    return gw_phrasef("%.*s", (int)strcspn(at, "\n"), at);
-}
-
 static void read_stanza(const char *stanza, gw_package_facts *packages, unattended *settings)
 {
-    gw_phrase name = field_of(stanza, "Package"), status = field_of(stanza, "Status");
+    gw_path name = gw_stanza_field(stanza, "Package"), status = gw_stanza_field(stanza, "Status");
     if (!status.text[0] || strstr(status.text, "config-files") || strstr(status.text, "not-inst"))
         return;
     settings->installed |= strcmp(name.text, "unattended-upgrades") == 0;
     /* The driver's 32-bit libraries are the one foreign architecture that it comes in. */
-    if (strcmp(field_of(stanza, "Architecture").text, "i386") == 0)
+    if (strcmp(gw_stanza_field(stanza, "Architecture").text, "i386") == 0)
         GW_APPENDF(name.text, ":i386");
-    gw_add_driver_package(packages, name.text, field_of(stanza, "Version").text,
+    gw_add_driver_package(packages, name.text, gw_stanza_field(stanza, "Version").text,
                           gw_starts_with(status.text, "hold "));
+}
+
+/* For a database that is not where we look, as with DPKG_ADMINDIR or a wrapper around dpkg. A line
+ * is "hi  nvidia-driver-550  550.54.15-0ubuntu1 ...": what is wanted of it, and what is so. */
+static void ask_programs(gw_package_facts *packages)
+{
+    char *list = gw_output_of((char *[]){"dpkg", "-l", "*nvidia*", "*cuda*", "libnv*", NULL});
+    char *rest = list, state[4], name[128], version[64];
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        if (sscanf(line, "%3s %127s %63s", state, name, version) != 3 || !strchr("ih", state[0]) ||
+            strchr("nc", state[1]))
+            continue;
+        if (!strstr(name, ":i386"))
+            name[strcspn(name, ":")] = '\0';
+        gw_add_driver_package(packages, name, version, state[0] == 'h');
+    }
+    free(list);
+    rest = list = packages->count ? gw_output_of((char *[]){"apt-mark", "showhold", NULL}) : NULL;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        for (size_t i = 0; i < packages->count; i++)
+            packages->items[i].held |= strcmp(line, packages->items[i].name) == 0;
+    free(list);
 }
 
 static void spare(unattended *settings, const char *expression)
@@ -129,14 +142,15 @@ bool gw_read_apt(const char *root, gw_package_facts *packages)
     char *status = gw_slurp(root, "/var/lib/dpkg/status");
     unattended settings = {.packages = packages, .periodic = true};
     bool found = status && *status;
-    for (char *stanza = status, *end; stanza; stanza = end ? end + 2 : NULL) {
-        if ((end = strstr(stanza, "\n\n")))
-            *end = '\0';
+    for (char *rest = status, *stanza; (stanza = gw_next_stanza(&rest));)
         read_stanza(stanza, packages, &settings);
-    }
     free(status);
+    if (!*root && !packages->count)
+        ask_programs(packages);
+    found |= packages->count > 0;
     if (found) {
         packages->manager = "apt";
+        gw_read_apt_pins(root, packages);
         packages->upgrades = read_upgrades(root, &settings);
     }
     return found;

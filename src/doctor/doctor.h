@@ -8,8 +8,9 @@
 
 typedef struct {
     const char *helper_program;
-    const char *root; /* "" for this node's own files */
-    double wait_s;    /* for the driver to start */
+    const char *root;       /* "" for this node's own files */
+    double wait_s;          /* for the driver to start */
+    void (*on_delay)(void); /* called once, if that takes long; may be NULL */
 } gw_doctor_options;
 
 /* Fills both, which start empty. A driver's failure is one of the facts. */

@@ -53,8 +53,8 @@ typedef struct {
 } gw_cuda_need;
 
 typedef struct {
-    char name[128];
-    bool held;
+    char name[128], version[64];
+    bool held; /* or pinned, locked or excluded */
 } gw_package;
 
 typedef enum {
@@ -92,6 +92,7 @@ void gw_read_devices(const char *root, gw_device_facts *devices);
 void gw_read_library_folders(const char *root, gw_node_facts *facts);
 void gw_read_cuda_needs(const char *root, gw_node_facts *facts);
 bool gw_read_apt(const char *root, gw_package_facts *packages);
+void gw_read_apt_pins(const char *root, gw_package_facts *packages); /* marks those held */
 bool gw_read_dnf(const char *root, gw_package_facts *packages);
 
 /* Adds a package if it is a part of the driver, and not of the CUDA or container toolkits. */

@@ -2,6 +2,7 @@
 
 #include "base/message.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,6 +72,31 @@ gw_phrase gw_first_line(const char *folder, const char *name)
     gw_phrase line = gw_phrasef("%.*s", text ? (int)strcspn(text, "\n") : 0, text ? text : "");
     free(text);
     return line;
+}
+
+char *gw_next_stanza(char **text)
+{
+    char *stanza = *text, *end = stanza ? strstr(stanza, "\n\n") : NULL;
+    *text = end ? end + 2 : NULL;
+    if (end)
+        *end = '\0';
+    return stanza;
+}
+
+gw_path gw_stanza_field(const char *stanza, const char *name)
+{
+    size_t length = strlen(name);
+    for (const char *at = stanza; *at; at += *at == '\n') {
+        const char *line = at;
+        at = strchrnul(line, '\n');
+        if (strncasecmp(line, name, length) != 0 || line[length] != ':')
+            continue;
+        const char *value = line + length + 1 + strspn(line + length + 1, " \t");
+        while (at > value && isspace((unsigned char)at[-1]))
+            at--;
+        return gw_pathf("%.*s", (int)(at - value), value);
+    }
+    return (gw_path){""};
 }
 
 char *gw_output_of(char *const argv[])

@@ -25,6 +25,11 @@ char *gw_slurp(const char *folder, const char *name);
 /* Its first line, or "". */
 gw_phrase gw_first_line(const char *folder, const char *name);
 
+/* Cuts the next stanza off the text of a Debian control file. NULL at the end. */
+char *gw_next_stanza(char **text);
+/* The first line of a stanza's field, or "". */
+gw_path gw_stanza_field(const char *stanza, const char *name);
+
 /* What a program on the PATH prints within a few seconds, or NULL. The caller frees it. */
 char *gw_output_of(char *const argv[]);
 

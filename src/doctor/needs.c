@@ -169,7 +169,8 @@ static void read_toolkit(const char *root, gw_node_facts *facts)
         const char *folder = named[i].text;
         bool is_usual = strcmp(folder, real_path(usual.text, "").text) == 0;
         usual_is_named |= *folder && is_usual;
-        if (!*folder || is_usual)
+        /* Under another root, this machine's own default is still nobody's choice. */
+        if (!*folder || is_usual || strcmp(folder, real_path("/usr/local/cuda", "").text) == 0)
             continue;
         need.cuda_version =
             toolkit_version(folder, i + 1 < GW_COUNT(named) ? gw_pathf("%s/bin", folder) : bin);

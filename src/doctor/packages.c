@@ -16,6 +16,13 @@ static bool is_of_driver(const char *name, const char *version)
     /* These share their names with the toolkits, whose versions do not look like 550.54.15. */
     static const char *const by_version[] = {"*nvidia*",    "libcuda1*",   "libcudadebugger*",
                                              "libnvcuvid*", "libnvoptix*", "libnvsdm*"};
+    /* Tools and repositories that are named or numbered like the driver, and cannot change it. */
+    static const char *const never[] = {"nvidia-driver-assistant*", "nvidia-driver-local-repo*",
+                                        "nvidia-driver-pinning*",   "nvidia-detect*",
+                                        "nvidia-settings*",         "nvidia-xconfig*"};
+    for (size_t i = 0; i < GW_COUNT(never); i++)
+        if (fnmatch(never[i], name, 0) == 0)
+            return false;
     for (size_t i = 0; i < GW_COUNT(always); i++)
         if (fnmatch(always[i], name, 0) == 0)
             return true;
@@ -42,6 +49,7 @@ void gw_add_driver_package(gw_package_facts *packages, const char *name, const c
     memmove(at + 1, at, (size_t)(end - at) * sizeof *at);
     packages->count++;
     GW_COPY(at->name, name);
+    GW_COPY(at->version, version);
     at->held = held;
 }
 

@@ -51,8 +51,9 @@ void gw_check_cuda_needs(const gw_node_facts *facts, const gw_timeline *timeline
     gw_advise(
         finding,
         "Use a build for CUDA %s or older, or upgrade the driver to %s. On a data-centre GPU, "
-        "`sudo apt install cuda-compat-%d-%d` and its folder in LD_LIBRARY_PATH also do.",
-        runnable.text, driver_for(first->cuda_version).text, first->cuda_version / 1000,
+        "`sudo %s install cuda-compat-%d-%d` and its folder in LD_LIBRARY_PATH also do.",
+        runnable.text, driver_for(first->cuda_version).text,
+        facts->packages.manager ? facts->packages.manager : "apt", first->cuda_version / 1000,
         first->cuda_version % 1000 / 10);
 }
 

@@ -170,12 +170,41 @@ doctor() {
     package nvidia-dkms-550 550.54.15-0ubuntu1 "hold ok installed"
     package nvidia-driver-535 535.183.01-0ubuntu1 "deinstall ok config-files"
     package nvidia-container-toolkit 1.16.2-1
+    package nvidia-settings 510.47.03-0ubuntu1
+    package nvidia-driver-local-repo-ubuntu2204-550.54.15 1.0-1
     package nvidia-cuda-toolkit 12.0.140~12.0.1-4
     doctor 0 driver-unheld:info
     [ "${lines[-1]}" = "sudo apt-mark hold libcuda1 libnvidia-compute-550:i386 nvidia-driver-550" ]
     holds report.json ".findings[0].fix | endswith(\"${lines[-1]}\")"
     sed -i 's/install ok installed/hold ok installed/' root/var/lib/dpkg/status
     doctor 0 ""
+}
+
+@test "a pin is a hold only if it lets no other version in" {
+    package nvidia-driver-550 550.54.15-0ubuntu1
+    package libcuda1 550.54.15-1
+    pin='# ours\nPackage: nvidia-* /^libcuda/\nPin: %s\nPin-Priority: %s\n'
+    for weak in 'version 550.*:1001' 'version 550.54.15-*:600' 'version 550.90.07-*:1001' 'release *:600'; do
+        put etc/apt/preferences.d/nvidia "$pin" "${weak%:*}" "${weak#*:}"
+        doctor 0 driver-unheld:info
+    done
+    for firm in 'version 550.54.15-*:1001' 'release *:-1'; do
+        put etc/apt/preferences.d/nvidia "$pin" "${firm%:*}" "${firm#*:}"
+        doctor 0 ""
+    done
+    mv root/etc/apt/preferences.d/nvidia{,.bak}
+    doctor 0 driver-unheld:info
+}
+
+@test "dpkg and apt-mark are asked where the database lacks the driver" {
+    ! grep -qs '^Package: .*nvidia' /var/lib/dpkg/status || skip "this machine has the driver's packages"
+    program dpkg 'ii  libnvidia-compute-550:amd64 550.54.15-1 amd64 x
+ii  nvidia-driver-550 550.54.15-1 amd64 x
+rc  nvidia-driver-535 535.183.01-1 amd64 x
+un  nvidia-driver-390 <none> <none> x'
+    program apt-mark nvidia-driver-550
+    run "$WITH_NODE" a100 "$GPUWHY" doctor
+    [ "${lines[-1]}" = "sudo apt-mark hold libnvidia-compute-550" ]
 }
 
 @test "unattended upgrades count unless they are off or spare every package" {
