@@ -53,6 +53,29 @@ static void remark_on_reset(const gw_clock_lock *lock, gw_timeline *timeline)
                        lock->reset.error.text, indices);
 }
 
+/* A script can choose other GPUs than those that we took to be the job's. */
+static bool escaped(const gw_clock_lock *lock, const gw_gpu *gpu)
+{
+    for (size_t i = 0; i < lock->order.count; i++)
+        if (strcmp(lock->order.gpus[i].uuid, gpu->names.uuid) == 0)
+            return false;
+    return gpu->job_held;
+}
+
+static void remark_on_others(const gw_clock_lock *lock, gw_timeline *timeline)
+{
+    char others[200] = "";
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (escaped(lock, timeline->gpus[i]))
+            GW_APPENDF(others, "%sGPU %d", others[0] ? ", " : "",
+                       timeline->gpus[i]->names.index.value);
+    if (others[0])
+        gw_timeline_remark(timeline,
+                           "The clock was not locked on %s, which the job used. Set "
+                           "CUDA_VISIBLE_DEVICES for gpuwhy, not inside the job.",
+                           others);
+}
+
 void gw_clock_lock_remark(const gw_clock_lock *lock, gw_timeline *timeline)
 {
     unsigned mhz = lock->order.mhz;
@@ -70,6 +93,7 @@ void gw_clock_lock_remark(const gw_clock_lock *lock, gw_timeline *timeline)
     }
     if (!lock->reset.done)
         remark_on_reset(lock, timeline);
+    remark_on_others(lock, timeline);
     if (missed[0])
         gw_timeline_remark(timeline,
                            "The clock did not hold at %u MHz: %s. Heat and the power limit outrank "
@@ -94,6 +118,10 @@ json_t *gw_clock_lock_json(const gw_clock_lock *lock, const gw_timeline *timelin
                             own.known ? json_boolean(own.held) : json_null(), "loaded_mean_mhz",
                             gw_json_number(own.loaded, own.mean_mhz)));
     }
-    return json_pack("{si sb so}", "mhz", (int)lock->order.mhz, "reset", lock->reset.done, "gpus",
-                     gpus);
+    json_t *unlocked = json_array();
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (escaped(lock, timeline->gpus[i]))
+            json_array_append_new(unlocked, gw_json_text(timeline->gpus[i]->names.uuid));
+    return json_pack("{si sb so so}", "mhz", (int)lock->order.mhz, "reset", lock->reset.done,
+                     "gpus", gpus, "used_unlocked", unlocked);
 }

@@ -2,6 +2,7 @@
 
 #include "base/crew.h"
 #include "base/message.h"
+#include "clocks/command.h"
 #include "identity/lookup.h"
 #include "sampler/helpers.h"
 #include "sampler/snapshot.h"
@@ -9,18 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-
-/* In `env CUDA_VISIBLE_DEVICES=1 ./job`, it is that list which counts. */
-static json_t *env_of_job(const gw_timeline *timeline, char *const *command)
-{
-    json_t *env = timeline->env ? json_copy(timeline->env) : json_object();
-    if (strcmp(basename(command[0]), "env") != 0)
-        return env;
-    for (const char *equals; *++command && (equals = strchr(*command, '='));)
-        json_object_set_new(env, gw_phrasef("%.*s", (int)(equals - *command), *command).text,
-                            json_string(equals + 1));
-    return env;
-}
 
 static bool find_expected(const gw_naming *naming, const char *list, bool *wanted, gw_error *error)
 {
@@ -78,7 +67,7 @@ static bool plan(gw_clock_lock *lock, const gw_clock_options *options, gw_timeli
         return gw_fail(error, "there is no usable driver; `gpuwhy doctor` says why");
     gw_cuda_view view;
     gw_allocation allocation;
-    json_t *env = env_of_job(timeline, options->command);
+    json_t *env = gw_env_of_command(timeline->env, options->command);
     gw_cuda_view_of(timeline, env, &view);
     json_decref(env);
     gw_allocation_of(timeline, &allocation);

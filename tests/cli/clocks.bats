@@ -55,6 +55,9 @@ All done.' ]
     [ "${lines[*]}" = "900 1410 1005" ]
     run -0 --separate-stderr "$GPUWHY" run --lock-clocks 1005 -- env CUDA_VISIBLE_DEVICES=2 "${CLOCKS[@]}"
     [ "${lines[*]}" = "900 1410 1005" ]
+    CUDA_VISIBLE_DEVICES=1 run -0 --separate-stderr "$GPUWHY" run --lock-clocks 1005 -- \
+        nice -n 1 env -u TZ -- CUDA_VISIBLE_DEVICES=2 "${CLOCKS[@]}"
+    [ "${lines[*]}" = "900 1410 1005" ]
     run -0 --separate-stderr "$GPUWHY" run --lock-clocks 1005 --expect smi:1 -- "${CLOCKS[@]}"
     [ "${lines[*]}" = "900 1005 1410" ]
     clocks_are "900 1410 1410"
@@ -66,6 +69,14 @@ All done.' ]
     [[ $output == *"held at 1005 MHz on GPU 0."* && $output == *"GPU 1 averaged 600 MHz"* ]]
     holds report.json '.clock_lock | .reset and .mhz == 1005 and [.gpus[].held] == [true, false, null]'
     holds report.json '[.processes[].command | select(test("keeper"))] == []'
+}
+
+@test "a GPU that a script chose, and that was not locked, is named" {
+    use '{"gpus": [{}, {}]}'
+    CUDA_VISIBLE_DEVICES=0 run -0 "$GPUWHY" run --lock-clocks 1005 --json=report.json -- \
+        sh -c "CUDA_VISIBLE_DEVICES=1 '$WORKLOAD' healthy --seconds 0.6"
+    [[ $output == *"The clock was not locked on GPU 1, which the job used."* ]]
+    holds report.json '.clock_lock.used_unlocked == [.gpus[1].uuid]'
 }
 
 @test "the idle clock before and after a job's context is no failure to hold" {
