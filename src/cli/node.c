@@ -5,7 +5,6 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static int parse(int argc, char **argv, gw_output *output, bool *now)
 {
@@ -44,9 +43,8 @@ static int parse(int argc, char **argv, gw_output *output, bool *now)
 
 static void explain_delay(void)
 {
-    if (isatty(STDERR_FILENO))
-        gw_complain("waiting for the NVIDIA driver, which can take half a minute to start without "
-                    "persistence mode.");
+    gw_complain("waiting for the NVIDIA driver, which can take half a minute to start without "
+                "persistence mode.");
 }
 
 static int node_main(int argc, char **argv)

@@ -142,6 +142,14 @@ static void probe_wait(gw_job *job, const gw_pids *idle, double at_s)
     gw_timeline_add_wait(job->timeline, &wait);
 }
 
+/* The node's line has those. As a finding of the job's, one would hide its own verdict. */
+static void forget_faults_elsewhere(gw_timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (!timeline->gpus[i]->job_held)
+            timeline->gpus[i]->worst_fault = (gw_fault){0};
+}
+
 void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
 {
     if (!job->timeline)
@@ -165,8 +173,10 @@ void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
         probe_wait(job, &idle, at_s);
     }
     gw_holder *scratch = job->timeline ? malloc((rows->count + 1) * sizeof *scratch) : NULL;
-    if (scratch)
+    if (scratch) {
         gw_apply_tick(rows->items, rows->count, (gw_sample){.at_s = at_s}, scratch, job->timeline);
+        forget_faults_elsewhere(job->timeline);
+    }
     free(scratch);
     gw_pids_free(&idle);
 }

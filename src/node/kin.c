@@ -83,8 +83,9 @@ static bool has_entry(int pid, const char *file, const char *const prefixes[], s
 static bool is_worker(int pid)
 {
     static const char *const variables[] = {"TORCHELASTIC_RUN_ID=", "OMPI_COMM_WORLD_RANK="};
-    static const char *const arguments[] = {"--multiprocessing-fork", "VLLM::EngineCore",
-                                            "VLLM::Worker"};
+    static const char *const arguments[] = {"--multiprocessing-fork",
+                                            "from multiprocessing.forkserver import",
+                                            "VLLM::EngineCore", "VLLM::Worker"};
     return has_entry(pid, "cmdline", arguments, GW_COUNT(arguments)) ||
            has_entry(pid, "environ", variables, GW_COUNT(variables));
 }

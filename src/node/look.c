@@ -9,7 +9,8 @@ static const int INTERVAL_MS = 200;
 static const double LOOK_S = 0.95;
 /* A silent GPU has this long to answer, which leaves time to report it within five seconds. */
 static const double PATIENCE_S = 2.9;
-static const double DELAY_S = 3;
+/* Past the time in which a blocked GPU is reported, so that only a slow start is announced. */
+static const double DELAY_S = 4;
 
 /* `first_s` is when the first GPU answered. */
 static bool has_seen_enough(const gw_node *node, double first_s)
@@ -35,12 +36,15 @@ static void sample(gw_node *node, bool once, void (*on_delay)(void))
     gw_watch *feed = &node->feed;
     const gw_timeline *timeline = node->timeline;
     double first_s = -1;
-    double deadline_s = feed->start_s + GW_ONCE_DRIVER_WAIT_S + (once ? GW_ONCE_CUDA_WAIT_S : 0);
+    double deadline_s = feed->start_s + GW_ONCE_DRIVER_WAIT_S + (once ? PATIENCE_S : 0);
     while (feed->sampler.fd >= 0 && gw_now_s() < deadline_s) {
         poll(&(struct pollfd){feed->sampler.fd, POLLIN, 0}, 1, INTERVAL_MS);
         while (gw_node_next(node)) {
             if (first_s < 0 && timeline->driver.state == GW_DRIVER_OK)
                 first_s = node->at_s;
+            /* All that can follow the one reading is CUDA's order, and a guess will do for that. */
+            if (once)
+                deadline_s = gw_now_s() + LOOK_S;
             if (!once && (has_no_gpu(&timeline->driver) ||
                           (timeline->gpu_count && has_seen_enough(node, first_s))))
                 return;

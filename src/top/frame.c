@@ -9,6 +9,7 @@ static const int FEWEST_ROWS = 8, FEWEST_COLUMNS = 40;
 /* With a row for their captions or titles. */
 static const int LEAST_GRAPH_ROWS = 3, MOST_GRAPH_ROWS = 9, LEAST_JOB_ROWS = 3;
 static const int NARROWEST_TREND = 10, WIDE = 120;
+static const char OTHER_SIGNAL[] = ", Tab: other signal";
 
 gw_ink gw_ink_of(gw_severity severity)
 {
@@ -179,8 +180,12 @@ static void draw_footer(const gw_top *top)
     } else if (top->asking == GW_ASKS_SIGNAL) {
         gw_phrase question = gw_phrasef("Send %s to PID %d (%s, of %s)? ", gw_top_signal_name(top),
                                         top->target.pid, top->target.name, top->target.user);
+        if ((int)(strlen(question.text) + strlen("y/n")) > screen->columns)
+            question = gw_phrasef("Send %s to PID %d? ", gw_top_signal_name(top), top->target.pid);
         at = gw_put(screen, row, 0, screen->columns, GW_INK_WARNING, question.text);
-        gw_put(screen, row, at, screen->columns, GW_INK_PLAIN, "y/n, Tab: other signal");
+        at = gw_put(screen, row, at, screen->columns, GW_INK_PLAIN, "y/n");
+        if (at + (int)strlen(OTHER_SIGNAL) <= screen->columns)
+            gw_put(screen, row, at, screen->columns, GW_INK_PLAIN, OTHER_SIGNAL);
     } else if (top->message[0]) {
         gw_put(screen, row, 0, screen->columns, GW_INK_BOLD, top->message);
     } else {
@@ -213,5 +218,6 @@ void gw_top_draw(gw_top *top)
                    ? "The driver shows no GPU here."
                    : "Waiting for the NVIDIA driver.");
     draw_footer(top);
+    top->question_shown = top->asking == GW_ASKS_SIGNAL;
     gw_screen_show();
 }

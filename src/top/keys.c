@@ -35,6 +35,7 @@ static void offer_signal(gw_top *top)
         top->target = *line->tenant;
         top->target.env = NULL;
         top->signal_choice = 0;
+        top->question_shown = false;
         top->asking = GW_ASKS_SIGNAL;
     }
 }
@@ -54,6 +55,8 @@ static void send_signal(gw_top *top)
 
 static void answer_signal(gw_top *top, int key)
 {
+    if (!top->question_shown)
+        return;
     if (key == '\t') {
         top->signal_choice = (top->signal_choice + 1) % GW_COUNT(SIGNALS);
         return;

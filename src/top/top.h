@@ -46,6 +46,7 @@ typedef struct {
     char typed[96];
     gw_tenant target;
     size_t signal_choice;
+    bool question_shown; /* a key from before that, as in pasted text, is no answer to it */
     char message[256];
     bool done;
 } gw_top;

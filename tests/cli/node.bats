@@ -78,6 +78,12 @@ leftover() {
     xargs kill -0 <pids
 }
 
+@test "a fork server's worker is an orphan once the program has ended" {
+    worker=$(leftover TMPDIR="$PWD" forkserver 3>&-)
+    look "{\"gpus\": [{\"processes\": [{\"pid\": $worker}]}]}" --now
+    holds report.json ".findings[0] | .id == \"orphan\" and .pids == [$worker]"
+}
+
 @test "a Slurm job's process is an orphan only once nothing else is left of the job" {
     [ "$(readlink /proc/self/ns/pid)" = 'pid:[4026531836]' ] || skip "needs the machine's own PIDs"
     left=$(leftover "SLURM_JOB_ID=9$$" program)

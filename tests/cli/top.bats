@@ -46,7 +46,8 @@ is_restored() {
 }
 
 @test "8 GPUs fit 80x24, with trees, filters, sorting, a verdict and its evidence" {
-    start h100x8 'job 41 0,1 ranks --ranks=2; job 42 6 idle-holding --wait=pipe; top --interval 500 --tree'
+    start "$(jq -c '.gpus[7].lost_after_s = 3' "$BATS_TEST_DIRNAME/../../sim/nodes/h100x8.json")" \
+        'job 41 0,1 ranks --ranks=2; job 42 6 idle-holding --wait=pipe; top --interval 500 --tree'
     shows '^ +[0-9]+ .* 0-1 .*\[41\]'
     [ "$(grep -cE '^[0-7] +H100' screen)" -eq 8 ]
     grep -E 'GPU [06] .*util .*SM .*memory .*power' screen
@@ -101,7 +102,11 @@ is_restored() {
     term send-keys Enter
     shows 'Nothing was sent'
     kill -0 $!
-    term send-keys k Tab y
+    term resize-window -x 40 -y 8
+    term send-keys -l sky
+    shows "Send SIGTERM to PID $!\? y/n"
+    kill -0 $!
+    term send-keys Tab y
     shows "Sent SIGKILL to PID $!"
     wait $! || status=$?
     [ "$status" -eq 137 ]
