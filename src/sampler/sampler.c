@@ -286,6 +286,8 @@ static void sample_once(sampler *self)
     gw_pollers_await_start(self->pollers, gw_now_s() + GW_ONCE_DRIVER_WAIT_S);
     gw_pollers_await_stragglers(self->pollers);
     tick(self, false, 0);
+    /* The reader may not want to wait for CUDA. */
+    gw_send_queued(GW_HELPER_FD, &self->out);
     learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }
 

@@ -44,6 +44,13 @@ leftover() {
     grep '^1:0 .*MIG' report.txt
 }
 
+@test "--now does not wait long for a CUDA that hangs" {
+    mkfifo libcuda.so.1
+    timeout 8 "$WITH_NODE" "$(node '{"gpus": [{}, {"name": "Fast", "sms": 132}]}')" \
+        env LD_LIBRARY_PATH="$PWD:$BUILD/sim" "$GPUWHY" --now >report.txt
+    grep -E '^1 +0\? .*Fast' report.txt
+}
+
 @test "without a driver it exits 3, with JSON" {
     for code in 9:driver-missing 18:driver-mismatch 4:device-denied; do
         run -3 look "{\"init_error\": ${code%:*}, \"gpus\": [{}]}" --fail-on error
