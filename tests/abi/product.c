@@ -110,8 +110,8 @@ AT_LEAST(GW_NVML_GPM_ROOM, NVML_GPM_METRIC_MAX);
 AT_LEAST(sizeof(gw_nvml_gpm_request), sizeof(nvmlGpmMetricsGet_t));
 SAME_FIELD(version, version);
 SAME_FIELD(count, numMetrics);
-SAME_PLACE(before, sample1);
-SAME_PLACE(after, sample2);
+SAME_VALUE(offsetof(OURS, before), offsetof(THEIRS, sample1));
+SAME_VALUE(offsetof(OURS, after), offsetof(THEIRS, sample2));
 SAME_PLACE(metrics[1], metrics[1]);
 #undef OURS
 #undef THEIRS
