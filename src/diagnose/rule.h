@@ -60,8 +60,9 @@ const char *gw_why_unattributed(const gw_diagnosis *diagnosis);
 /* Why rules about utilisation cannot judge one of the job's GPUs, or NULL. */
 const char *gw_why_unmeasured(const gw_diagnosis *diagnosis);
 
-/* The same for rules about a working GPU's pace, and for those that need a reading of the host. */
+/* The same for rules about a working GPU's pace or effort, or that need a reading of the host. */
 const char *gw_why_no_pace(const gw_diagnosis *diagnosis);
+const char *gw_why_no_effort(const gw_diagnosis *diagnosis);
 const char *gw_why_no_host(const gw_diagnosis *diagnosis, gw_metric needed);
 
 /* Work that is shorter than this has no pace to judge. */
