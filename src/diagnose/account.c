@@ -84,12 +84,17 @@ static double book(gw_diagnosis *diagnosis, const char *cause, double gpu_s)
 /* As if the loss went away, and nothing else then became the limit. */
 static double bound_on_speedup(const gw_diagnosis *diagnosis, const gw_finding *finding)
 {
-    double own_s = 0, others_s = 0;
+    double own_s = 0, others_s = 0, lost_s = finding->lost_gpu_s;
+    bool larger_batch_helps =
+        strcmp(finding->id, "host-bound") == 0 || strcmp(finding->id, "small-batch") == 0;
     bool any_own_works = false;
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         bool works = use->works || (finding->booked_s[i][GW_IN_GAPS] > 0);
         any_own_works |= finding->gpus[i] && works;
+        /* A larger batch also fills the SMs that were empty while kernels ran. */
+        if (finding->gpus[i] && larger_batch_helps && use->gpu->effort.sm_pct.integral > 0)
+            lost_s += use->work.busy_s * GW_MAX(1 - gw_per_busy(&use->gpu->effort.sm_pct) / 100, 0);
         if (finding->gpus[i])
             own_s += works ? use->span_s : gw_unused_s(diagnosis, i);
         else if (works)
@@ -97,9 +102,7 @@ static double bound_on_speedup(const gw_diagnosis *diagnosis, const gw_finding *
     }
     /* Idle GPUs are worth what the job would gain by spreading its work over them. */
     double whole_s = any_own_works ? own_s : others_s > 0 ? own_s + others_s : 0;
-    return finding->lost_gpu_s > 0 && whole_s > 1.001 * finding->lost_gpu_s
-               ? whole_s / (whole_s - finding->lost_gpu_s)
-               : GW_NO_SPEEDUP;
+    return lost_s > 0 && whole_s > 1.001 * lost_s ? whole_s / (whole_s - lost_s) : GW_NO_SPEEDUP;
 }
 
 static void state_speedup(const gw_diagnosis *diagnosis, gw_finding *finding)

@@ -70,7 +70,7 @@ static void measure(gw_comparison *comparison)
         fabs(after->duration_s - before->duration_s) <= SAME_LENGTH * before->duration_s;
     comparison->by_duration =
         whole &&
-        (same_work || (faster_kernels && !same_length && working->gpu_s[1] < working->gpu_s[0]));
+        (same_work || (faster_kernels && !same_length && after->duration_s < before->duration_s));
     /* Whole jobs that differ in both work and length may have other steps, or slower kernels. */
     if (comparison->by_duration)
         comparison->speedup = before->duration_s / after->duration_s;

@@ -321,7 +321,8 @@ const char *gw_rule_host_bound(const gw_diagnosis *diagnosis, gw_finding *findin
                  gw_subject(diagnosis, finding).text);
     gw_evidence(
         finding,
-        "That thread ran, or queued to, %.0f%% of the time while the GPU was busy for %.0f%%, "
+        "That thread was running or ready to run %.0f%% of the time while the GPU was busy for "
+        "%.0f%%, "
         "which is more "
         "than waiting by spinning explains.",
         100 * gw_host_mean(hit.host, GW_THREAD_CORES),

@@ -12,7 +12,9 @@ static const double STALLS_WARN_SHARE = 0.15, STALLS_INFO_SHARE = 0.08, TWO_STAL
 static const double LOW_PCT = 50, LOW_WARN_PCT = 40;
 /* Work that is itself low outweighs gaps that are smaller than this. */
 static const double LOW_STALLS_SHARE = 0.25;
-/* Importing a framework takes seconds, which is a large share only of a trial run. */
+/* On an H100 node, PyTorch jobs took 8 to 11 s to their first step. That is a large share of a
+ * trial run, and nothing that its user could mend. */
+static const double FRAMEWORK_START_S = 20;
 static const double SHORTEST_END_S = 5, END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15;
 /* jobstats calls five idle minutes unused. */
 static const double LONG_END_S = 300;
@@ -252,6 +254,12 @@ static double all_idle_s(const gw_diagnosis *diagnosis, bool lead)
     return length_s;
 }
 
+static bool is_ordinary_start(const gw_timeline *timeline, const gw_stretch *lead)
+{
+    return timeline->job_traits & GW_TRAITS_OF_FRAMEWORKS && !timeline->attached &&
+           lead->length_s < FRAMEWORK_START_S && lead->held_s < SHORTEST_END_S;
+}
+
 /* Judges the lead or the tail of every working GPU, and returns the longest that counts. */
 static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *finding, bool lead)
 {
@@ -270,6 +278,8 @@ static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *fin
             length_s = diagnosis->allocation.allotted[i]
                            ? end->length_s
                            : GW_MAX(length_s, all_idle_s(diagnosis, lead));
+        if (lead && is_ordinary_start(timeline, end))
+            continue;
         gw_severity severity;
         if (end_severity(length_s, use->span_s, &severity))
             gw_involve(diagnosis, finding, i, severity, gw_idle_s(end) * length_s / end->length_s);

@@ -3,10 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const double CLEARLY_BUSY = 0.7;
+
 void gw_stacks_add(gw_stacks *stacks, const gw_place *place)
 {
     stacks->idle += place->idle;
     stacks->busy += place->busy;
+    stacks->blurred_busy += place->busy < CLEARLY_BUSY ? place->busy : 0;
     gw_place *least = NULL;
     for (size_t i = 0; i < stacks->count; i++) {
         gw_place *known = &stacks->places[i];

@@ -21,7 +21,8 @@ typedef struct {
     gw_place *places;
     size_t count, capacity;
     double idle, busy;
-    char problem[400]; /* why there are none, and what to do */
+    double blurred_busy; /* of `busy`, from stacks taken while the GPU was partly idle */
+    char problem[400];   /* why there are none, and what to do */
 } gw_stacks;
 
 /* A full table gives up its least seen place. */

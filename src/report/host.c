@@ -29,6 +29,8 @@ void gw_report_host(const gw_diagnosis *diagnosis, gw_page *page)
     if (!gw_host_knows(sums, GW_THREAD_CORES))
         return;
     double loaders = gw_host_mean(sums, GW_LOADER_CORES), usable = gw_usable_cores(sums);
+    if (gw_host_stat(host, GW_ALLOWED_CORES)->count && usable != round(usable))
+        usable = fmin(usable, gw_host_stat(host, GW_ALLOWED_CORES)->min);
     gw_phrase cores = gw_phrasef("%.1f", gw_host_mean(sums, GW_FEEDER_CORES) + loaders);
     if (usable > 0)
         GW_APPENDF(cores.text, " of %.3g", round(10 * usable) / 10);
@@ -64,17 +66,6 @@ static void put_places(const gw_stacks *stacks, bool idle, gw_page *page)
     }
 }
 
-static bool are_alike(const gw_stacks *stacks)
-{
-    if (stacks->count < 2 || fmin(stacks->idle, stacks->busy) < FEWEST_STACKS)
-        return false;
-    for (size_t i = 0; i < stacks->count; i++)
-        if (fabs(stacks->places[i].idle / stacks->idle - stacks->places[i].busy / stacks->busy) >
-            NOTABLE_SHARE)
-            return false;
-    return true;
-}
-
 void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page)
 {
     const gw_stacks *stacks = &diagnosis->timeline->stacks;
@@ -88,14 +79,14 @@ void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page)
             .text);
     gw_page_end(page);
     put_places(stacks, true, page);
-    if (!are_alike(stacks)) {
+    if (stacks->busy < FEWEST_STACKS || stacks->blurred_busy < stacks->busy / 2) {
         put_places(stacks, false, page);
         return;
     }
     gw_page_line(page, 4, 4);
     gw_page_words(page, GW_DIM, 0,
-                  "The shares of working time are the same: steps under 0.2s cannot be divided, so "
-                  "a line that waits for the GPU shows here too.");
+                  "Its steps are too short to tell idle from working moments, so a line that waits "
+                  "for the GPU shows here too.");
     gw_page_end(page);
 }
 

@@ -166,8 +166,7 @@ gw_thread_use gw_threads_read(gw_threads *threads, int pid, double at_s, bool al
         feeding = other;
     /* Beside a saturated main thread, busy threads are its OpenMP team. */
     double feeding_recent = feeding->task.recent + backward->task.recent;
-    bool others_load =
-        feeding_recent < SATURATED * other->task.recent || other->task.recent < SATURATED / 2;
+    bool others_load = feeding_recent < SATURATED;
 
     gw_thread_use use = {
         .feeding_cores =

@@ -197,6 +197,23 @@ static void the_fix_names_the_frameworks_and_the_schedulers_knob(void **state)
     assert_non_null(strstr(play(crowded)->findings[0].fix, "request_cpus = 8"));
 }
 
+static moment imports_first(const scene *setting, size_t gpu, double at_s)
+{
+    (void)gpu;
+    return (moment){at_s < setting->a ? 0 : 95, at_s < setting->a - setting->b ? 0 : 20000, 0};
+}
+
+static void a_frameworks_ordinary_start_is_no_finding(void **state)
+{
+    (void)state;
+    scene job = {imports_first, .a = 10, .b = 2, .seconds = 22, .traits = GW_TRAIT_TORCH};
+    assert_string_equal(findings_of(play(job)), "");
+    job.b = 8;
+    assert_string_equal(findings_of(play(job)), "slow-start:warning");
+    job = (scene){imports_first, .a = 40, .b = 2, .seconds = 60, .traits = GW_TRAIT_TORCH};
+    assert_string_equal(findings_of(play(job)), "slow-start:warning");
+}
+
 static moment serving(const scene *setting, size_t gpu, double at_s)
 {
     (void)setting, (void)gpu;
@@ -227,6 +244,7 @@ int main(void)
         cmocka_unit_test(low_use_with_little_memory_and_no_limit_is_a_small_batch),
         cmocka_unit_test(without_the_host_no_cause_is_named),
         cmocka_unit_test(the_fix_names_the_frameworks_and_the_schedulers_knob),
+        cmocka_unit_test(a_frameworks_ordinary_start_is_no_finding),
         cmocka_unit_test(random_gaps_on_a_quiet_host_are_a_server_and_no_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
