@@ -150,7 +150,7 @@ const gw_smi_field gw_smi_gpu_fields[] = {
     CLOCK("max.memory", "clocks.max.mem", GetMaxClockInfo, MEM, "The highest memory clock."),
     {"mig.mode.current", NULL, GW_AS_ENABLED, NVML(GetMigMode, 0), "Is the GPU split into MIG instances?"},
     {"mig.mode.pending", NULL, GW_AS_ENABLED, NVML(GetMigMode, 1), "The same after a reset."},
-    {"hostname", NULL, GW_AS_TEXT, OWN(host, 0), "The name of this node."},
+    {"hostname", NULL, GW_AS_TEXT, OWN(host, 0), "A name stored in the GPU, from Blackwell on; not the node's. gpuwhy does not read it."},
     CUDA_INDEX,
     {"sm.active", NULL, GW_AS_PERCENT, OWN(sm_active, 0), "gpuwhy's own. The share of the SMs that had work, over 150 ms or since the loop's last round. From Hopper on."},
     {"job.id", NULL, GW_AS_TEXT, OWN(jobs, 0), "gpuwhy's own. The scheduler's ids for the jobs on the GPU, with semicolons between."},

@@ -85,7 +85,9 @@ int gw_smi_read_bar1(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *v
 {
     gw_nvml_bar1 bar1 = {0};
     int status = GW_SMI_CALL(gpu, nvmlDeviceGetBAR1MemoryInfo, &bar1);
-    value->number = (unsigned long long[]){bar1.total, 0, bar1.used, bar1.free}[field->argument];
+    /* Here alone nvidia-smi rounds down, so that used and free add to the total. */
+    unsigned long long used = bar1.used - bar1.used % (1 << 20);
+    value->number = (unsigned long long[]){bar1.total, 0, used, bar1.free}[field->argument];
     return status;
 }
 
@@ -228,10 +230,11 @@ int gw_smi_read_time(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *v
     return GW_NVML_SUCCESS;
 }
 
+/* Not the node's name, but one that root can store in a GPU from Blackwell on. */
 int gw_smi_read_host(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *value)
 {
-    (void)gpu, (void)field;
-    return gethostname(value->text, sizeof value->text - 1) ? GW_NVML_ERROR_UNKNOWN : 0;
+    (void)gpu, (void)field, (void)value;
+    return GW_NVML_ERROR_NOT_SUPPORTED;
 }
 
 int gw_smi_read_version(gw_smi_gpu *gpu, const gw_smi_field *field, gw_smi_value *value)

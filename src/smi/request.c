@@ -189,9 +189,10 @@ static const option *find_option(const char *argument, const char **value)
     return NULL;
 }
 
-static bool refuse_combination(gw_error *error)
+static bool refuse_unknown(const char *argument, gw_error *error)
 {
-    return gw_fail(error, "Invalid combination of input arguments." SEE_HELP "\n");
+    return gw_fail(error, "ERROR: Option %.200s is not recognized. Please run 'nvidia-smi -h'.\n\n",
+                   argument);
 }
 
 bool gw_smi_parse(char *const *arguments, gw_smi_request *request, gw_smi_refusal *refusal)
@@ -199,33 +200,34 @@ bool gw_smi_parse(char *const *arguments, gw_smi_request *request, gw_smi_refusa
     *request = (gw_smi_request){0};
     refusal->unsupported = NULL;
     gw_error *error = &refusal->text;
-    bool formatted = false;
+    const char *format = NULL;
     for (; *arguments; arguments++) {
-        const char *value;
-        const option *row = find_option(*arguments, &value);
+        const char *argument = *arguments, *value;
+        const option *row = find_option(argument, &value);
         if (!row) {
-            refusal->unsupported = *arguments;
-            return gw_fail(
-                error, "ERROR: Option %.200s is not recognized. Please run 'nvidia-smi -h'.\n\n",
-                *arguments);
+            refusal->unsupported = argument;
+            return refuse_unknown(argument, error);
         }
         if (row->take && !value && arguments[1] && arguments[1][0] != '-')
             value = *++arguments;
         if (row->take && !value && !row->optional)
-            return gw_fail(error, "Missing value for %s argument." SEE_HELP, *arguments);
+            return gw_fail(error, "ERROR: Option %s is missing its value." SEE_HELP "\n", argument);
         if (row->action && request->action)
-            return refuse_combination(error);
+            return gw_fail(error,
+                           "ERROR: Option %.200s is not valid for this command." SEE_HELP "\n",
+                           argument);
         request->action = row->action ? row->action : request->action;
-        formatted |= row->take == take_format;
+        format = row->take == take_format ? argument : format;
         if (row->take && !row->take(request, value, error)) {
             refusal->unsupported = row->take == take_parts ? value : NULL;
             return false;
         }
     }
+    if (format && !request->column_count)
+        return refuse_unknown(format, error);
     bool sets = request->action == GW_SMI_LOCK || request->action == GW_SMI_RESET;
-    if ((request->parts && request->action != GW_SMI_REPORT) ||
-        (formatted && !request->column_count) || (sets && request->loop_ms))
-        return refuse_combination(error);
+    if ((request->parts && request->action != GW_SMI_REPORT) || (sets && request->loop_ms))
+        return gw_fail(error, "Invalid combination of input arguments." SEE_HELP "\n");
     request->parts = request->parts ? request->parts : GW_SMI_WHOLE;
     return true;
 }

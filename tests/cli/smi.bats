@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# gpuwhy smi. The expected bytes are those of nvidia-smi 580 on an H200; tests/gpu/smi-check holds
-# them against a real one.
+# gpuwhy smi. The expected bytes are those of nvidia-smi 580 on an H100 or H200;
+# tests/gpu/smi-check holds them against a real one.
 load common
 
 UUID=GPU-a0a0a0a0-1111-2222-3333-000000000000
@@ -106,7 +106,6 @@ smi() {
     [ "$output" = 'Field "bogus" is not a valid field to query.' ]
     run -2 smi a100 -q -x
     [[ $output == *"does not support -x"* ]]
-    run -2 smi a100 -L -q
     run -2 --separate-stderr smi a100 -q -d BOGUS
     [ "$output" = "Failed to parse --display/-d flags" ]
     # shellcheck disable=SC2154
@@ -115,6 +114,46 @@ smi() {
     [ "$output" = 'Field "a?[2J" is not a valid field to query.' ]
     run -2 smi a100 -lgc 1500,900
     run -2 smi a100 -L -l 99999999999
+}
+
+@test "misused options have nvidia-smi's words" {
+    run -2 --keep-empty-lines smi h100 --format=csv
+    [ "$output" = "ERROR: Option --format=csv is not recognized. Please run 'nvidia-smi -h'."$'\n\n' ]
+    run -2 --keep-empty-lines smi h100 -i
+    [ "$output" = "ERROR: Option -i is missing its value. Please run 'nvidia-smi -h' for help."$'\n\n' ]
+    run -2 --keep-empty-lines smi h100 -L -q
+    [ "$output" = "ERROR: Option -q is not valid for this command. Please run 'nvidia-smi -h' for help."$'\n\n' ]
+}
+
+@test "spaces, capitals and -L with -i are accepted, unlike by nvidia-smi 580" {
+    run -0 smi a100 "--query-gpu=UUID, index" "--format=csv, noheader"
+    [ "$output" = "$UUID, 0" ]
+    run -0 smi a100x4 -L -i "$UUID"
+    [ "$output" = "GPU 0: NVIDIA A100-SXM4-40GB (UUID: $UUID)" ]
+}
+
+@test "hostname is not the node's name" {
+    run -0 smi h100 --query-gpu=hostname "$BARE"
+    [ "$output" = "[N/A]" ]
+}
+
+@test "BAR1's used and free add to its total" {
+    command -v cc || skip "needs a C compiler"
+    # The simulated driver has no BAR1, so this library adds the call and leaves it the others.
+    cc -shared -fPIC -xc -o libnvidia-ml.so.1 -Wl,--auxiliary="$BUILD/sim/libnvidia-ml.so.1" - <<'END'
+int nvmlDeviceGetBAR1MemoryInfo(void *gpu, unsigned long long *bytes)
+{
+    bytes[0] = 131072ULL << 20;
+    bytes[2] = 1280 << 10;
+    bytes[1] = bytes[0] - bytes[2];
+    return 0;
+}
+END
+    run -0 "$WITH_NODE" h100 env LD_LIBRARY_PATH="$PWD:$BUILD/sim" "$GPUWHY" smi -q -d MEMORY
+    [[ $output == *"BAR1 Memory Usage
+        Total                                          : 131072 MiB
+        Used                                           : 1 MiB
+        Free                                           : 131071 MiB"* ]]
 }
 
 @test "a driver that does not start has nvidia-smi's codes" {
