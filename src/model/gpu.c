@@ -180,8 +180,6 @@ void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process)
     }
     if (!gw_has(readings, GW_UTIL_PCT) && readings->reason[GW_UTIL_PCT])
         gpu->no_util = readings->reason[GW_UTIL_PCT];
-    if (gw_has(readings, GW_SM_ACTIVE_PCT))
-        gw_series_add(&gpu->sm_active_pct, sample->at_s, readings->value[GW_SM_ACTIVE_PCT]);
     gw_effort_add(&gpu->effort, sample, step_s);
     track_fault(gpu, sample);
 

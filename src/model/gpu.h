@@ -75,7 +75,6 @@ typedef struct {
     gw_stat stats[GW_METRIC_COUNT];
     gw_reason no_util; /* the last reason given for having no utilisation */
     gw_effort effort;
-    gw_series sm_active_pct;
     double last_s, step_s;
     int like_holes; /* in a row, of about this length */
     double hole_s;

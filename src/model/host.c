@@ -46,11 +46,6 @@ void gw_host_add(gw_host *host, double at_s, const gw_readings *readings)
     for (int i = 0; i < GW_HOST_METRIC_COUNT; i++)
         if (gw_has(readings, GW_FIRST_HOST_METRIC + i))
             gw_stat_add(&host->stats[i], readings->value[GW_FIRST_HOST_METRIC + i]);
-    if (gw_has(readings, GW_FEEDER_CORES))
-        gw_series_add(&host->cores, at_s,
-                      readings->value[GW_FEEDER_CORES] + gw_value_or(readings, GW_LOADER_CORES, 0));
-    if (gw_has(readings, GW_READ_MIB_S))
-        gw_series_add(&host->read_mib_s, at_s, readings->value[GW_READ_MIB_S]);
     if (gw_has(readings, GW_WRITTEN_MIB_S))
         gw_series_add(&host->written_mib_s, at_s, readings->value[GW_WRITTEN_MIB_S]);
 }

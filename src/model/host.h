@@ -32,7 +32,7 @@ typedef struct {
     int oom_kills;
     gw_host_sums sums;
     gw_stat stats[GW_HOST_METRIC_COUNT];
-    gw_series cores, read_mib_s, written_mib_s;
+    gw_series written_mib_s;
     gw_storage read, written; /* on the file system that was seen most */
 } gw_host;
 

@@ -99,7 +99,8 @@ setup() {
 }
 
 @test "without PIDs, placement is not checked and says so" {
-    holds unplaced.json '[.unchecked[].id][:2] == ["wrong-gpu", "stray-context"]'
+    holds unplaced.json '[.unchecked[].id] == ["wrong-gpu", "stray-context",
+        "transfer-bound", "sync-bound", "launch-bound", "no-tensor-cores"]'
 }
 
 @test "a recording gives the same report as the run" {
