@@ -8,7 +8,7 @@ PREBUILT ?= $(if $(shell command -v micromamba || command -v mamba || command -v
 
 # Several targets share build/, and the tests measure time.
 .NOTPARALLEL:
-.PHONY: all trace deps demo test test-sanitize test-schedulers portable lint check-abi check-gpu gpu-kit bench accuracy fuzz clean help
+.PHONY: all trace deps demo test test-sanitize test-schedulers test-pages test-cluster portable lint check-abi check-gpu gpu-kit bench accuracy fuzz clean help
 
 all: ## build build/gpuwhy, the simulated driver and the workloads
 	@scripts/deps build
@@ -36,6 +36,14 @@ test-sanitize: deps ## run the tests under ASan and UBSan, in build-sanitize/
 test-schedulers: all deps ## test against a real Slurm (as root) and HTCondor's GPU discovery
 	@[ "$$(id -u)" -ne 0 ] || scripts/deps slurm
 	@htcondor=$$(scripts/conda-env htcondor) && tests/schedulers/check build "$$htcondor"
+
+test-pages: all deps ## test the HTML pages in headless Chromium
+	@scripts/deps pages
+	@tests/pages/check build
+
+test-cluster: all deps ## test `serve`, `fleet` and the rules and dashboard with a real Prometheus
+	@scripts/deps cluster
+	@BUILD=$(CURDIR)/build bats --print-output-on-failure tests/cluster
 
 portable: ## build build/portable/gpuwhy, which needs only glibc 2.28
 	@scripts/deps build portable
@@ -77,5 +85,7 @@ clean: ## remove what was built; the tools in .tools/ stay
 	rm -rf build build-sanitize build-lint build-fuzz
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1 /p' Makefile | \
+	@sed -n 's/^\([a-z-]*\):.*## /\1 /p' $(MAKEFILE_LIST) | \
 		while read -r target text; do printf '  make %-16s %s\n' "$$target" "$$text"; done
+
+-include packaging/packages.mk

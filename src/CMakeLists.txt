@@ -2,7 +2,7 @@
 file(GLOB core_sources CONFIGURE_DEPENDS
      base/*.c model/*.c nvml/*.c cuda/*.c proc/*.c sched/*.c store/*.c identity/*.c diagnose/*.c
      sampler/*.c import/*.c import/*/*.c report/*.c
-     node/*.c doctor/*.c smi/*.c clocks/*.c)
+     node/*.c doctor/*.c smi/*.c clocks/*.c html/*.c merge/*.c)
 add_library(gpuwhy-core STATIC ${core_sources})
 target_include_directories(gpuwhy-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(gpuwhy-core PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
@@ -14,12 +14,14 @@ add_executable(gpuwhy ${cli_sources} ${GPUWHY_EXTRA_SOURCES})
 target_link_libraries(gpuwhy PRIVATE gpuwhy-core)
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-include(top/top.cmake OPTIONAL)
+include(top/top.cmake)
+include(exporter/exporter.cmake OPTIONAL)
+include(prometheus/prometheus.cmake OPTIONAL)
+include(api/api.cmake OPTIONAL)
 
 # `explain --finding` prints the docs page itself.
-set(manual ${PROJECT_SOURCE_DIR}/docs/findings.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
-file(READ ${manual} manual_hex HEX)
-string(REGEX REPLACE "(..)" "0x\\1," manual_bytes "${manual_hex}")
-file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/findings.md.inc CONTENT "${manual_bytes}\n")
-target_include_directories(gpuwhy PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+embed(gpuwhy ${PROJECT_SOURCE_DIR}/docs/findings.md)
+file(GLOB page_assets CONFIGURE_DEPENDS html/*.css html/*.js)
+foreach(asset ${page_assets})
+  embed(gpuwhy-core ${asset})
+endforeach()

@@ -22,32 +22,39 @@ typedef struct {
     gw_pids roots;
 } settings;
 
+enum {
+    JOB = GW_OPTION_FIRST_AFTER_WATCHING,
+    DURATION,
+    TRACE
+};
+
+static const gw_option OPTIONS[] = {
+    {"job", JOB, "ID", "a job of Slurm, HTCondor, PBS, LSF or Grid Engine, or a container", NULL},
+    {"duration", DURATION, "DURATION", "stop after this long, as in 30, 90s or 10m", NULL},
+    {"trace", TRACE, NULL, NULL, NULL},
+    {0},
+};
+
+static bool take_option(void *context, int id, const char *value)
+{
+    settings *chosen = context;
+    switch (id) {
+    case JOB:
+        chosen->job = value;
+        return true;
+    case DURATION:
+        return gw_parse_duration("--duration", value, &chosen->duration_s);
+    case TRACE:
+        gw_complain("a trace must begin with the job: use `gpuwhy run --trace`.");
+        return false;
+    default:
+        return gw_watching_option(&chosen->watching, id, value);
+    }
+}
+
 static int parse(int argc, char **argv, settings *chosen)
 {
-    enum {
-        JOB = GW_OPTION_FIRST_AFTER_WATCHING,
-        DURATION,
-        TRACE
-    };
-    static const struct option options[] = {
-        GW_WATCHING_OPTIONS,
-        {"job", required_argument, NULL, JOB},
-        {"duration", required_argument, NULL, DURATION},
-        {"trace", no_argument, NULL, TRACE},
-        {0},
-    };
-    int status = GW_GO_ON;
-    for (int option;
-         status == GW_GO_ON && (option = getopt_long(argc, argv, ":o:fh", options, NULL)) != -1;) {
-        if (option == JOB)
-            chosen->job = optarg;
-        else if (option == TRACE)
-            status = gw_complain("a trace must begin with the job: use `gpuwhy run --trace`.");
-        else if (option != DURATION)
-            status = gw_watching_option(&chosen->watching, &gw_attach_command, option, argv);
-        else if (!gw_parse_duration("--duration", optarg, &chosen->duration_s))
-            status = GW_EXIT_USAGE;
-    }
+    int status = gw_parse_options(&gw_attach_command, argc, argv, take_option, chosen);
     if (status == GW_GO_ON && argc - optind != (chosen->job ? 0 : 1))
         return gw_complain("attach needs either one PID or --job ID.");
     return status;
@@ -174,20 +181,14 @@ static int attach_main(int argc, char **argv)
 }
 
 const gw_command gw_attach_command = {
-    "attach",
-    "[OPTION...] PID | --job ID",
-    "Watch a job that already runs, and report as `run` does.",
-    "It watches the process with its descendants, or all that the scheduler's job has on this\n"
-    "node, until they end or Ctrl-C. The job is not touched.\n"
-    "\n"
-    "  --job ID             a job of Slurm, HTCondor, PBS, LSF or Grid Engine, or a container\n"
-    "  --duration DURATION  stop after this long, as in 30, 90s or 10m\n" GW_WATCHING_HELP
-    "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
-    "  --fail-on SEVERITY   exit 1 on a finding of at least this severity:\n"
-    "                       info, warning or error\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy attach 12345 --duration 30 --stacks\n"
-    "  srun --overlap --jobid 4242 gpuwhy attach --job 4242 --duration 1m\n",
-    attach_main,
+    .name = "attach",
+    .usage = "[OPTION...] PID | --job ID",
+    .purpose = "Watch a job that already runs, and report as `run` does.",
+    .about = "It watches the process with its descendants, or all that the scheduler's job\n"
+             "has on this node, until they end or Ctrl-C. The job is not touched.\n",
+    .options = {OPTIONS, gw_watching_options, gw_output_options},
+    .examples = "gpuwhy attach 12345 --duration 30 --stacks\n"
+                "srun --overlap --jobid 4242 gpuwhy attach --job 4242 --duration 1m\n",
+    .arguments = GW_TAKES_WORDS,
+    .main = attach_main,
 };

@@ -1,52 +1,27 @@
-/* What the commands share: their table row, options, messages and reports. */
+/* Where the commands' reports go. */
 #ifndef GW_CLI_H
 #define GW_CLI_H
 
+#include "cli/command.h"
 #include "diagnose/compare.h"
 #include "report/page.h"
-
-#include <getopt.h>
-#include <stdio.h>
-
-enum {
-    GW_EXIT_DONE = 0,
-    GW_EXIT_FINDING = 1,
-    GW_EXIT_USAGE = 2,
-    GW_EXIT_NO_DRIVER = 3,
-    GW_GO_ON = -1, /* from a step that has no reason to exit */
-};
-
-typedef struct {
-    const char *name, *usage, *purpose;
-    const char *help; /* its options and examples */
-    int (*main)(int argc, char **argv);
-} gw_command;
-
-extern const gw_command gw_which_command, gw_run_command, gw_attach_command, gw_explain_command,
-    gw_compare_command;
-/* The first is plain `gpuwhy`, so its argv[0] is the program's name. */
-extern const gw_command gw_node_command, gw_top_command, gw_doctor_command, gw_smi_command;
 
 /* `explain --finding ID`. Returns the exit status. */
 int gw_print_finding(const char *id);
 
-void gw_print_help(const gw_command *command);
-
-/* Prints "gpuwhy: ..." on stderr, and returns GW_EXIT_USAGE. */
-int gw_complain(const char *format, ...) GW_PRINTF(1, 2);
-
-/* For what getopt_long returns as '?' or ':'. */
-int gw_bad_option(const gw_command *command, int option, char **argv);
-
-bool gw_parse_integer(const char *option, const char *text, long min, long max, int *value);
-
-/* Seconds, or numbers with the units s, m, h and d: "90", "10m", "1h30m". At least a second. */
-bool gw_parse_duration(const char *option, const char *text, double *seconds);
+typedef enum {
+    GW_FORM_TEXT,
+    GW_FORM_JSON,
+    GW_FORM_MARKDOWN,
+    GW_FORM_HTML,
+    GW_FORM_COUNT
+} gw_form;
 
 /* The options of every command that reports. */
 typedef struct {
-    bool json;
-    const char *json_path;
+    gw_form printed;
+    const char *paths[GW_FORM_COUNT]; /* files to write as well; NULL for none */
+    bool redact;
     bool fail;
     gw_severity fail_on;
     const gw_positions *only;        /* the GPUs to show; NULL for all */
@@ -57,28 +32,30 @@ typedef struct {
     const void *context;
 } gw_output;
 
-enum {
-    GW_OPTION_JSON = 256,
-    GW_OPTION_FAIL_ON,
-    GW_OPTION_FIRST_FREE
-};
+extern const gw_option gw_output_options[];
 
-// clang-format off
-#define GW_OUTPUT_OPTIONS                                                                          \
-    {"json", optional_argument, NULL, GW_OPTION_JSON},                                             \
-    {"fail-on", required_argument, NULL, GW_OPTION_FAIL_ON}
-// clang-format on
+/* Takes one of those into a gw_output. False, after a message, for a bad value. */
+bool gw_output_option(void *output, int id, const char *value);
 
-/* False, after a message, for a bad value. */
-bool gw_output_option(gw_output *output, int option, const char *value);
+/* Was any form but text asked for? */
+bool gw_output_has_forms(const gw_output *output);
 
 /* False, after a message, if a report file would replace `path`. */
 bool gw_output_spares(const gw_output *output, const char *path);
 
+/* Writes one form of a report. False if it could not be made. */
+typedef bool gw_form_writer(const void *subject, gw_form form, FILE *out);
+
+/* Prints one form on `stream`, and writes the report files. Returns GW_EXIT_DONE, or GW_EXIT_USAGE
+ * after a message. */
+int gw_output_write(const gw_output *output, gw_form_writer *writer, const void *subject,
+                    FILE *stream);
+
+bool gw_write_json(const json_t *report, FILE *out);
+
 bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis);
 
-/* Writes text or bare JSON to `stream`, and the report files. Returns the exit status, which is
- * GW_EXIT_USAGE after a message if something could not be written. */
+/* gw_output_write() for a diagnosis, with --fail-on. */
 int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream);
 
 #endif

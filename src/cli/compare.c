@@ -36,22 +36,10 @@ static int compare(char **paths, gw_output *output)
 
 static int compare_main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        GW_OUTPUT_OPTIONS,
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     gw_output output = {0};
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            gw_print_help(&gw_compare_command);
-            return GW_EXIT_DONE;
-        }
-        if (option == '?' || option == ':')
-            return gw_bad_option(&gw_compare_command, option, argv);
-        if (!gw_output_option(&output, option, optarg))
-            return GW_EXIT_USAGE;
-    }
+    int status = gw_parse_options(&gw_compare_command, argc, argv, gw_output_option, &output);
+    if (status != GW_GO_ON)
+        return status;
     if (argc - optind != 2)
         return gw_complain(
             "compare needs two files, as in `gpuwhy compare before.gpuwhy after.gpuwhy`.");
@@ -59,18 +47,15 @@ static int compare_main(int argc, char **argv)
 }
 
 const gw_command gw_compare_command = {
-    "compare",
-    "[OPTION...] BEFORE AFTER",
-    "Show what changed between two runs, and whether the predicted gain came.",
-    "BEFORE and AFTER are recordings, or any other file that `gpuwhy explain` reads.\n"
-    "\n"
-    "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
-    "  --fail-on SEVERITY   exit 1 if AFTER has a finding of at least this severity:\n"
-    "                       info, warning or error\n"
-    "\n"
-    "Example:\n"
-    "  gpuwhy run -o before.gpuwhy -- python train.py --workers 1\n"
-    "  gpuwhy run -o after.gpuwhy -- python train.py --workers 8\n"
-    "  gpuwhy compare before.gpuwhy after.gpuwhy\n",
-    compare_main,
+    .name = "compare",
+    .usage = "[OPTION...] BEFORE AFTER",
+    .purpose = "Show what changed between two runs, and whether the predicted gain came.",
+    .about = "BEFORE and AFTER are recordings, or any other file that `gpuwhy explain` reads.\n"
+             "--fail-on judges AFTER.\n",
+    .options = {gw_output_options},
+    .examples = "gpuwhy run -o before.gpuwhy -- python train.py --workers 1\n"
+                "gpuwhy run -o after.gpuwhy -- python train.py --workers 8\n"
+                "gpuwhy compare before.gpuwhy after.gpuwhy\n",
+    .arguments = GW_TAKES_FILES,
+    .main = compare_main,
 };

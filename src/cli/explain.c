@@ -18,13 +18,14 @@ typedef struct {
     gw_output output;
     bool csv;
     const char *csv_path; /* NULL for stdout */
+    const char *finding;
     char gpus[1024];
 } request;
 
 static bool csv_spares(const request *asked, const char *path)
 {
     struct stat table, other;
-    if (!asked->csv_path || !path)
+    if (!asked->csv_path)
         return true;
     if (strcmp(asked->csv_path, path) != 0 &&
         (stat(asked->csv_path, &table) != 0 || stat(path, &other) != 0 || !S_ISREG(table.st_mode) ||
@@ -79,18 +80,21 @@ static int report(const request *asked, gw_csv *csv, const gw_diagnosis *diagnos
 
 static int explain(request *asked)
 {
-    if (asked->csv && !asked->csv_path && asked->output.json)
-        return gw_complain("--csv and --json cannot both go to stdout. Write --csv=FILE or "
-                           "--json=FILE.");
+    if (asked->csv && !asked->csv_path && asked->output.printed)
+        return gw_complain("--csv and the report cannot both go to stdout. Write --csv=FILE, "
+                           "--json=FILE or --markdown=FILE.");
     for (size_t i = 0; i < asked->count; i++) {
         const char *path = strcmp(asked->paths[i], "-") == 0 ? "/dev/stdin" : asked->paths[i];
         if (!gw_output_spares(&asked->output, path) || !csv_spares(asked, path))
             return GW_EXIT_USAGE;
-        if (asked->count > 1 && access(path, F_OK) != 0 && (asked->output.json || asked->csv))
+        if (asked->count > 1 && access(path, F_OK) != 0 && (asked->output.printed || asked->csv))
             return gw_complain("cannot read %s: %s. A file to write is given as --%s=FILE.", path,
-                               strerror(errno), asked->output.json ? "json" : "csv");
+                               strerror(errno),
+                               asked->output.printed == GW_FORM_MARKDOWN ? "markdown"
+                               : asked->output.printed                   ? "json"
+                                                                         : "csv");
     }
-    if (!csv_spares(asked, asked->output.json_path))
+    if (asked->csv_path && !gw_output_spares(&asked->output, asked->csv_path))
         return GW_EXIT_USAGE;
     gw_error error = {"out of memory"};
     gw_csv csv = {0};
@@ -116,8 +120,26 @@ enum {
     FINDING
 };
 
-static bool take_option(request *asked, int option, const char *value)
+static const gw_option OPTIONS[] = {
+    {"from", FROM, "TIME",
+     "leave out what came before: a length from the start (90s, 1h30m), a time of day (14:05) or a "
+     "timestamp",
+     NULL},
+    {"to", TO, "TIME", "leave out what came from then on", NULL},
+    {"gpu", GPU, "LIST", "only these GPUs: nvidia-smi's numbers, UUIDs or bus ids", NULL},
+    {"fields", FIELDS, "LIST", "the columns of a CSV log without a header, as given to nvidia-smi",
+     NULL},
+    {"interval", INTERVAL, "MS", "the time between samples of a log without timestamps", NULL},
+    {"gpu-count", GPU_COUNT, "N", "how many GPUs take turns in a log that does not name them",
+     NULL},
+    {"csv", CSV, "[FILE]", "every sample as a table: in place of the text, or to FILE", NULL},
+    {"finding", FINDING, "ID", "what a finding means and how it is decided; takes no FILE", NULL},
+    {0},
+};
+
+static bool take_option(void *context, int option, const char *value)
 {
+    request *asked = context;
     gw_import_options *import = &asked->import;
     switch (option) {
     case INTERVAL:
@@ -126,6 +148,9 @@ static bool take_option(request *asked, int option, const char *value)
         return gw_parse_integer("--gpu-count", value, 1, GW_MAX_TURNS, &import->gpu_count);
     case FIELDS:
         import->fields = value;
+        return true;
+    case FINDING:
+        asked->finding = value;
         return true;
     case FROM:
         import->from = value;
@@ -150,32 +175,12 @@ static bool take_option(request *asked, int option, const char *value)
 
 static int explain_main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        GW_OUTPUT_OPTIONS,
-        {"fields", required_argument, NULL, FIELDS},
-        {"interval", required_argument, NULL, INTERVAL},
-        {"gpu-count", required_argument, NULL, GPU_COUNT},
-        {"from", required_argument, NULL, FROM},
-        {"to", required_argument, NULL, TO},
-        {"gpu", required_argument, NULL, GPU},
-        {"csv", optional_argument, NULL, CSV},
-        {"finding", required_argument, NULL, FINDING},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
     request asked = {0};
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            gw_print_help(&gw_explain_command);
-            return GW_EXIT_DONE;
-        }
-        if (option == '?' || option == ':')
-            return gw_bad_option(&gw_explain_command, option, argv);
-        if (option == FINDING)
-            return gw_print_finding(optarg);
-        if (!take_option(&asked, option, optarg))
-            return GW_EXIT_USAGE;
-    }
+    int status = gw_parse_options(&gw_explain_command, argc, argv, take_option, &asked);
+    if (status != GW_GO_ON)
+        return status;
+    if (asked.finding)
+        return gw_print_finding(asked.finding);
     if (optind == argc)
         return gw_complain("explain needs a recording, a log or a trace, or - for stdin.");
     asked.paths = (const char *const *)argv + optind;
@@ -184,37 +189,22 @@ static int explain_main(int argc, char **argv)
 }
 
 const gw_command gw_explain_command = {
-    "explain",
-    "[OPTION...] FILE...",
-    "Give the same report from a recording or another tool's log. Needs no GPU.",
-    "The format is found by itself. A FILE may be gzipped, - is stdin, and several\n"
-    "describe one job. It reads:\n"
-    "  recordings from `gpuwhy run -o`\n"
-    "  nvidia-smi: the table, --format=csv, dmon, pmon, -q and -q -x\n"
-    "  `dcgmi dmon` and `gpustat --json`\n"
-    "  a job's output, for any of these and for out-of-memory and driver errors\n"
-    "  Nsight Systems reports and exports (.nsys-rep, .sqlite), and PyTorch traces\n"
-    "\n"
-    "  --from TIME          leave out what came before: a length from the start (90s,\n"
-    "                       1h30m), a time of day (14:05) or a timestamp\n"
-    "  --to TIME            leave out what came from then on\n"
-    "  --gpu LIST           only these GPUs: nvidia-smi's numbers, UUIDs or bus ids\n"
-    "  --fields LIST        the columns of a CSV log without a header, as given to\n"
-    "                       nvidia-smi\n"
-    "  --interval MS        the time between samples of a log without timestamps\n"
-    "  --gpu-count N        how many GPUs take turns in a log that does not name them\n"
-    "  --csv[=FILE]         every sample as a table: on stdout in place of the text,\n"
-    "                       or to FILE\n"
-    "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
-    "  --fail-on SEVERITY   exit 1 on a finding of at least this severity:\n"
-    "                       info, warning or error\n"
-    "  --finding ID         what a finding means and how it is decided; takes no FILE\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy explain job.gpuwhy\n"
-    "  nvidia-smi | gpuwhy explain -\n"
-    "  gpuwhy explain gpu.csv apps.csv slurm-4242.out --from 14:05 --gpu 0,1\n"
-    "  gpuwhy explain gpu.csv.gz --json | jq -r '.findings[0].id'\n"
-    "  gpuwhy explain gpu.log --fields timestamp,utilization.gpu,memory.used\n",
-    explain_main,
+    .name = "explain",
+    .usage = "[OPTION...] FILE...",
+    .purpose = "Give the same report from a recording or another tool's log. Needs no GPU.",
+    .about = "The format is found by itself. A FILE may be gzipped, - is stdin, and several\n"
+             "describe one job. It reads:\n"
+             "  recordings from `gpuwhy run -o`\n"
+             "  nvidia-smi: the table, --format=csv, dmon, pmon, -q and -q -x\n"
+             "  `dcgmi dmon` and `gpustat --json`\n"
+             "  a job's output, for any of these and for out-of-memory and driver errors\n"
+             "  Nsight Systems reports and exports (.nsys-rep, .sqlite), and PyTorch traces\n",
+    .options = {OPTIONS, gw_output_options},
+    .examples = "gpuwhy explain job.gpuwhy\n"
+                "nvidia-smi | gpuwhy explain -\n"
+                "gpuwhy explain gpu.csv apps.csv slurm-4242.out --from 14:05 --gpu 0,1\n"
+                "gpuwhy explain gpu.csv.gz --json | jq -r '.findings[0].id'\n"
+                "gpuwhy explain gpu.log --fields timestamp,utilization.gpu,memory.used\n",
+    .arguments = GW_TAKES_FILES,
+    .main = explain_main,
 };

@@ -1,4 +1,4 @@
-#include "cli/cli.h"
+#include "cli/command.h"
 
 #include "cli/signals.h"
 #include "clocks/keeper.h"
@@ -9,10 +9,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-static const gw_command *const COMMANDS[] = {
-    &gw_which_command,   &gw_run_command, &gw_attach_command, &gw_explain_command,
-    &gw_compare_command, &gw_top_command, &gw_doctor_command, &gw_smi_command};
-
 /* The command is also its own helper processes, so that one file is all there is to copy. */
 static const struct {
     const char *name;
@@ -22,28 +18,6 @@ static const struct {
     {GW_WITNESS_NAME, gw_witness_main},           {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
     {GW_CLOCK_KEEPER_NAME, gw_clock_keeper_main}, {GW_EXAMINER_NAME, gw_examiner_main},
 };
-
-static void print_overview(FILE *out)
-{
-    fprintf(out,
-            "Usage: gpuwhy %s\n       gpuwhy COMMAND [OPTION...]\n\n"
-            "Which GPU is my job on, is it really being used, and if not, "
-            "why?\n\n%s\n\n%s\nCommands:\n",
-            gw_node_command.usage, gw_node_command.purpose, gw_node_command.help);
-    for (size_t i = 0; i < GW_COUNT(COMMANDS); i++)
-        fprintf(out, "  %-8s %s\n", COMMANDS[i]->name, COMMANDS[i]->purpose);
-    fputs("\nExamples:\n"
-          "  gpuwhy\n"
-          "  gpuwhy top\n"
-          "  gpuwhy which\n"
-          "  gpuwhy run -- python train.py\n"
-          "  gpuwhy run -o job.gpuwhy -- python train.py\n"
-          "  gpuwhy attach 12345 --duration 30\n"
-          "  gpuwhy explain job.gpuwhy\n"
-          "  gpuwhy explain nvidia-smi.csv\n\n"
-          "`gpuwhy COMMAND --help` has a command's options, and `gpuwhy --version` the version.\n",
-          out);
-}
 
 static bool is(const char *word, const char *name)
 {
@@ -67,18 +41,18 @@ int main(int argc, char **argv)
     setvbuf(stderr, buffer, _IOFBF, sizeof buffer);
     if (argc == 1)
         return gw_node_command.main(argc, argv);
-    for (size_t i = 0; i < GW_COUNT(COMMANDS); i++) {
-        if (is(argv[1], COMMANDS[i]->name))
-            return COMMANDS[i]->main(argc - 1, argv + 1);
-        if (is(argv[1], "help") && argc > 2 && is(argv[2], COMMANDS[i]->name)) {
-            gw_print_help(COMMANDS[i]);
+    for (const gw_command *const *command = gw_commands; *command; command++) {
+        if (is(argv[1], (*command)->name))
+            return (*command)->main(argc - 1, argv + 1);
+        if (is(argv[1], "help") && argc > 2 && is(argv[2], (*command)->name)) {
+            gw_print_help(*command);
             return GW_EXIT_DONE;
         }
     }
     if (is(argv[1], "--version") || is(argv[1], "-V"))
         puts("gpuwhy " GPUWHY_VERSION);
     else if (is(argv[1], "--help") || is(argv[1], "-h") || is(argv[1], "help"))
-        print_overview(stdout);
+        gw_print_help(&gw_node_command);
     else if (argv[1][0] == '-')
         return gw_node_command.main(argc, argv);
     else

@@ -1,14 +1,19 @@
 /* Messages and option parsing that the commands share. */
-#include "cli/cli.h"
+#include "cli/command.h"
 
+#include "base/text.h"
 #include "report/page.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+enum {
+    MAX_OPTIONS = 40
+};
 
 int gw_complain(const char *format, ...)
 {
@@ -26,21 +31,47 @@ int gw_complain(const char *format, ...)
     return GW_EXIT_USAGE;
 }
 
-void gw_print_help(const gw_command *command)
-{
-    printf("Usage: gpuwhy %s %s\n\n%s\n\n%s", command->name, command->usage, command->purpose,
-           command->help);
-}
-
-int gw_bad_option(const gw_command *command, int option, char **argv)
+static int refuse(const gw_command *command, int id, char **argv)
 {
     const char *word = argv[optind - 1];
     gw_phrase letter = gw_phrasef("-%c", optopt);
     if (optopt > 0 && optopt < GW_OPTION_JSON && !gw_starts_with(word, "--"))
         word = letter.text;
-    return gw_complain(option == ':' ? "%s needs a value. See `gpuwhy %s --help`."
-                                     : "unknown option %s. See `gpuwhy %s --help`.",
-                       word, command->name);
+    return gw_complain(id == ':' ? "%s needs a value. See `gpuwhy %s%s--help`."
+                                 : "unknown option %s. See `gpuwhy %s%s--help`.",
+                       word, command->name ? command->name : "", command->name ? " " : "");
+}
+
+int gw_parse_options(const gw_command *command, int argc, char **argv,
+                     bool (*take)(void *context, int id, const char *value), void *context)
+{
+    struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
+    char letters[2 * MAX_OPTIONS + 4];
+    GW_COPY(letters, command->arguments == GW_TAKES_COMMAND || !command->name ? "+:h" : ":h");
+    const gw_option *option;
+    for (size_t i = 0; i < MAX_OPTIONS && (option = gw_option_at(command, i)); i++) {
+        int needs = !option->value            ? no_argument
+                    : option->value[0] == '[' ? optional_argument
+                                              : required_argument;
+        known[i + 1] = (struct option){option->name, needs, NULL, option->id};
+        if (option->id < GW_OPTION_JSON)
+            GW_APPENDF(letters, "%c%s", option->id, option->value ? ":" : "");
+    }
+    for (int id; (id = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
+        if (id == 'h') {
+            gw_print_help(command);
+            return GW_EXIT_DONE;
+        }
+        if (id == '?' || id == ':')
+            return refuse(command, id, argv);
+        /* `--html job-*.gpuwhy` must not write over the first recording. */
+        if (id == GW_OPTION_HTML && optarg == argv[optind - 1] && !strcasestr(optarg, ".htm"))
+            return gw_complain("--html would write to \"%s\". Name the page as --html=FILE.",
+                               optarg);
+        if (!take(context, id, optarg))
+            return GW_EXIT_USAGE;
+    }
+    return GW_GO_ON;
 }
 
 bool gw_parse_integer(const char *option, const char *text, long min, long max, int *value)
@@ -61,7 +92,8 @@ bool gw_parse_duration(const char *option, const char *text, double *seconds)
     static const struct {
         const char *name;
         double seconds;
-    } units[] = {{"", 1}, {"s", 1}, {"sec", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    } units[] = {{"", 1},     {"s", 1},    {"sec", 1},   {"m", 60},
+                 {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 7 * 86400}};
     const double year_s = 365 * 86400.0;
     const char *at = text;
     for (*seconds = 0; isdigit((unsigned char)*at);) {

@@ -9,28 +9,36 @@
 
 static const long MAX_CLOCK_MHZ = 100000;
 
-static int parse(int argc, char **argv, gw_watching *chosen, int *lock_mhz)
+typedef struct {
+    gw_watching *watching;
+    int *lock_mhz;
+} settings;
+
+enum {
+    TRACE = GW_OPTION_FIRST_AFTER_WATCHING,
+    LOCK_CLOCKS
+};
+
+static const gw_option OPTIONS[] = {
+    {"trace", TRACE, NULL, "record kernels, copies and waits through CUPTI", NULL},
+    {"lock-clocks", LOCK_CLOCKS, "MHZ",
+     "lock the clock of the job's GPUs while it runs; needs root", NULL},
+    {0},
+};
+
+static bool take_option(void *context, int id, const char *value)
 {
-    enum {
-        TRACE = GW_OPTION_FIRST_AFTER_WATCHING,
-        LOCK_CLOCKS
-    };
-    static const struct option options[] = {
-        GW_WATCHING_OPTIONS,
-        {"trace", no_argument, NULL, TRACE},
-        {"lock-clocks", required_argument, NULL, LOCK_CLOCKS},
-        {0},
-    };
-    int status = GW_GO_ON;
-    for (int option;
-         status == GW_GO_ON && (option = getopt_long(argc, argv, "+:o:fh", options, NULL)) != -1;) {
-        if (option == TRACE)
-            chosen->watch.trace = true;
-        else if (option != LOCK_CLOCKS)
-            status = gw_watching_option(chosen, &gw_run_command, option, argv);
-        else if (!gw_parse_integer("--lock-clocks", optarg, 1, MAX_CLOCK_MHZ, lock_mhz))
-            status = GW_EXIT_USAGE;
-    }
+    const settings *chosen = context;
+    if (id == TRACE)
+        return chosen->watching->watch.trace = true;
+    if (id == LOCK_CLOCKS)
+        return gw_parse_integer("--lock-clocks", value, 1, MAX_CLOCK_MHZ, chosen->lock_mhz);
+    return gw_watching_option(chosen->watching, id, value);
+}
+
+static int parse(int argc, char **argv, settings chosen)
+{
+    int status = gw_parse_options(&gw_run_command, argc, argv, take_option, &chosen);
     if (status == GW_GO_ON && optind == argc)
         return gw_complain("run needs a command, as in `gpuwhy run -- python train.py`.");
     return status;
@@ -69,7 +77,7 @@ static int run_main(int argc, char **argv)
     fill_closed_stdio();
     gw_watching chosen = {.watch.helper_program = "/proc/self/exe"};
     static gw_clock_lock lock = {.keeper.fd = -1};
-    int lock_mhz = 0, status = parse(argc, argv, &chosen, &lock_mhz);
+    int lock_mhz = 0, status = parse(argc, argv, (settings){&chosen, &lock_mhz});
     if (status == GW_GO_ON && lock_mhz)
         status = lock_clocks(&lock, lock_mhz, &chosen, argv + optind);
     if (status == GW_GO_ON)
@@ -113,21 +121,15 @@ static int run_main(int argc, char **argv)
 }
 
 const gw_command gw_run_command = {
-    "run",
-    "[OPTION...] -- COMMAND [ARGUMENT...]",
-    "Run a job, watch its GPUs, and report on stderr when it ends.",
-    GW_WATCHING_HELP
-    "  --trace              record kernels, copies and waits through CUPTI\n"
-    "  --lock-clocks MHZ    lock the clock of the job's GPUs while it runs; needs root\n"
-    "  --json[=FILE]        report as JSON: on stderr in place of the text, or to FILE\n"
-    "  --fail-on SEVERITY   exit 1 if the job succeeded with a finding of at least\n"
-    "                       this severity: info, warning or error\n"
-    "\n"
-    "It ends as the job ended. A verdict needs ten seconds of job.\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy run -- python train.py\n"
-    "  gpuwhy run -o job.gpuwhy -- torchrun --nproc-per-node=4 train.py\n"
-    "  srun gpuwhy run --json=report.json --fail-on warning -- ./solver input.dat\n",
-    run_main,
+    .name = "run",
+    .usage = "[OPTION...] -- COMMAND [ARGUMENT...]",
+    .purpose = "Run a job, watch its GPUs, and report on stderr when it ends.",
+    .options = {gw_watching_options, OPTIONS, gw_output_options},
+    .notes = "It ends as the job ended, and --fail-on applies only if the job succeeded. "
+             "A\nverdict needs ten seconds of job.\n",
+    .examples = "gpuwhy run -- python train.py\n"
+                "gpuwhy run -o job.gpuwhy -- torchrun --nproc-per-node=4 train.py\n"
+                "srun gpuwhy run --json=report.json --fail-on warning -- ./solver input.dat\n",
+    .arguments = GW_TAKES_COMMAND,
+    .main = run_main,
 };

@@ -128,39 +128,49 @@ static int smi_main(int argc, char **argv)
     return status;
 }
 
+/* For help and completion only: smi/request.c parses them by nvidia-smi's rules. */
+enum {
+    LONG = GW_OPTION_FIRST_FREE
+};
+
+static const gw_option OPTIONS[] = {
+    {"list-gpus", 'L', NULL, "each GPU and MIG instance with its UUID", NULL},
+    {"query", 'q', NULL, "the long report; also -a", NULL},
+    {"display", 'd', "=PART,...",
+     "only these parts of it: MEMORY, UTILIZATION, ECC, TEMPERATURE, POWER, CLOCK, COMPUTE, PIDS, "
+     "PERFORMANCE, SUPPORTED_CLOCKS, PAGE_RETIREMENT, ROW_REMAPPER, ENCODER_STATS",
+     NULL},
+    {"query-gpu", LONG, "=FIELD,...", "a CSV row for each GPU", NULL},
+    {"query-compute-apps", LONG, "=FIELD,...", "a row for each process", NULL},
+    {"query-supported-clocks", LONG, "=FIELD,...", "a row for each pair of clocks", NULL},
+    {"help-query-gpu", LONG, NULL, "the fields, with our cuda.index, sm.active and job.id", NULL},
+    {"help-query-compute-apps", LONG, NULL, "the same for processes", NULL},
+    {"help-query-supported-clocks", LONG, NULL, "the same for clocks", NULL},
+    {"format", LONG, "=csv[,noheader][,nounits]", "the layout of those rows",
+     "csv csv,noheader csv,noheader,nounits"},
+    {"id", 'i', "=GPU,...", "only these: an index, UUID, PCI address or serial number", NULL},
+    {"loop", 'l', "[SECONDS]", "again every 5 seconds, or as given", NULL},
+    {"loop-ms", LONG, "=MS", "the same in milliseconds; also -lms", NULL},
+    {"filename", 'f', "=FILE", "write to FILE", NULL},
+    {"lock-gpu-clocks", LONG, "=[MIN,]MAX",
+     "lock the clock, in MHz, until it is reset; needs root; also -lgc", NULL},
+    {"reset-gpu-clocks", LONG, NULL, "end that lock; needs root; also -rgc", NULL},
+    {"version", LONG, NULL, "the versions of the driver and of CUDA", NULL},
+    {0},
+};
+
 const gw_command gw_smi_command = {
-    "smi",
-    "[OPTION...]",
-    "Answer as nvidia-smi does, also through a link of that name.",
-    "  (no option)                    the table of GPUs and processes\n"
-    "  -L, --list-gpus                each GPU and MIG instance with its UUID\n"
-    "  -q, -a, --query                the long report\n"
-    "  -d, --display=PART,...         only these parts of it: MEMORY, UTILIZATION, ECC,\n"
-    "                                 TEMPERATURE, POWER, CLOCK, COMPUTE, PIDS, PERFORMANCE,\n"
-    "                                 SUPPORTED_CLOCKS, PAGE_RETIREMENT, ROW_REMAPPER,\n"
-    "                                 ENCODER_STATS\n"
-    "  --query-gpu=FIELD,...          a CSV row for each GPU\n"
-    "  --query-compute-apps=FIELD,... a row for each process\n"
-    "  --query-supported-clocks=FIELD,...\n"
-    "                                 a row for each pair of clocks\n"
-    "  --help-query-gpu, --help-query-compute-apps, --help-query-supported-clocks\n"
-    "                                 the fields, with our cuda.index, sm.active and job.id\n"
-    "  --format=csv[,noheader][,nounits]\n"
-    "  -i, --id=GPU,...               only these: an index, UUID, PCI address or serial number\n"
-    "  -l, --loop[=SECONDS]           again every 5 seconds, or as given\n"
-    "  -lms, --loop-ms=MS             the same in milliseconds\n"
-    "  -f, --filename=FILE            write to FILE\n"
-    "  -lgc, --lock-gpu-clocks=[MIN,]MAX\n"
-    "                                 lock the clock, in MHz, until it is reset; needs root\n"
-    "  -rgc, --reset-gpu-clocks       end that lock; needs root\n"
-    "  --version                      the versions of the driver and of CUDA\n"
-    "\n"
-    "It exits 2 for a bad argument, 4 without permission, 6 for no such GPU, 9 without a\n"
-    "driver, 15 for a lost GPU, 18 for a driver mismatch and 255 for anything else.\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy smi --query-gpu=index,cuda.index,utilization.gpu,sm.active --format=csv -l 1\n"
-    "  gpuwhy smi -q -d CLOCK --id=0\n"
-    "  ln -s \"$(command -v gpuwhy)\" ~/bin/nvidia-smi\n",
-    smi_main,
+    .name = "smi",
+    .usage = "[OPTION...]",
+    .purpose = "Answer as nvidia-smi does, also through a link of that name.",
+    .about = "Without an option, it prints the table of GPUs and processes.\n",
+    .options = {OPTIONS},
+    .notes = "It exits 2 for a bad argument, 4 without permission, 6 for no such GPU, 9\n"
+             "without a driver, 15 for a lost GPU, 18 for a driver mismatch and 255 for\nanything "
+             "else.\n",
+    .examples =
+        "gpuwhy smi --query-gpu=index,cuda.index,utilization.gpu,sm.active --format=csv -l 1\n"
+        "gpuwhy smi -q -d CLOCK --id=0\n"
+        "ln -s \"$(command -v gpuwhy)\" ~/bin/nvidia-smi\n",
+    .main = smi_main,
 };

@@ -21,42 +21,51 @@ static bool parse_order(const char *name, gw_order *order)
     return false;
 }
 
-static int parse(int argc, char **argv, gw_choices *choices, int *interval_ms)
+typedef struct {
+    gw_choices *choices;
+    int interval_ms;
+} settings;
+
+enum {
+    INTERVAL = GW_OPTION_FIRST_FREE,
+    SORT,
+    TREE,
+    FILTER
+};
+
+static const gw_option OPTIONS[] = {
+    {"user", FILTER + GW_FILTER_USER, "USER", "only this user's jobs", NULL},
+    {"job", FILTER + GW_FILTER_JOB, "ID",
+     "only this job: a scheduler's or container's id, a PID, or a part of the command", NULL},
+    {"gpu", FILTER + GW_FILTER_GPU, "LIST",
+     "only these GPUs: nvidia-smi's indices, 3:1 for a MIG instance, or starts of UUIDs", NULL},
+    {"sort", SORT, "KEY", "gpu, util, memory, cpu, user, age or verdict",
+     "gpu util memory cpu user age verdict"},
+    {"tree", TREE, NULL, "unfold every job's processes, even where they do not fit", NULL},
+    {"interval", INTERVAL, "MS", "time between readings, from 200 to 10000 (1000)", NULL},
+    {0},
+};
+
+static bool take_option(void *context, int id, const char *value)
 {
-    enum {
-        INTERVAL = GW_OPTION_FIRST_FREE,
-        SORT,
-        TREE,
-        FILTER
-    };
-    static const struct option options[] = {
-        {"interval", required_argument, NULL, INTERVAL},
-        {"sort", required_argument, NULL, SORT},
-        {"tree", no_argument, NULL, TREE},
-        {"user", required_argument, NULL, FILTER + GW_FILTER_USER},
-        {"job", required_argument, NULL, FILTER + GW_FILTER_JOB},
-        {"gpu", required_argument, NULL, FILTER + GW_FILTER_GPU},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            gw_print_help(&gw_top_command);
-            return GW_EXIT_DONE;
-        }
-        if (option == '?' || option == ':')
-            return gw_bad_option(&gw_top_command, option, argv);
-        if (option >= FILTER)
-            GW_COPY(choices->filters[option - FILTER], optarg);
-        else if (option == TREE)
-            choices->trees = GW_TREES_ALL;
-        else if (option == SORT ? !parse_order(optarg, &choices->order)
-                                : !gw_parse_integer("--interval", optarg, 200, 10000, interval_ms))
-            return GW_EXIT_USAGE;
-    }
-    if (optind < argc)
+    settings *chosen = context;
+    if (id == INTERVAL)
+        return gw_parse_integer("--interval", value, 200, 10000, &chosen->interval_ms);
+    if (id == SORT)
+        return parse_order(value, &chosen->choices->order);
+    if (id == TREE)
+        chosen->choices->trees = GW_TREES_ALL;
+    else
+        GW_COPY(chosen->choices->filters[id - FILTER], value);
+    return true;
+}
+
+static int parse(int argc, char **argv, settings *chosen)
+{
+    int status = gw_parse_options(&gw_top_command, argc, argv, take_option, chosen);
+    if (status == GW_GO_ON && optind < argc)
         return gw_complain("unexpected \"%s\". See `gpuwhy top --help`.", argv[optind]);
-    return GW_GO_ON;
+    return status;
 }
 
 /* Not safe in a handler, but the process is lost anyway and the user's terminal need not be. */
@@ -106,7 +115,8 @@ static int report_failure(gw_node *node)
 static int top_main(int argc, char **argv)
 {
     static gw_top top;
-    int interval_ms = DEFAULT_INTERVAL_MS, status = parse(argc, argv, &top.choices, &interval_ms);
+    settings chosen = {&top.choices, DEFAULT_INTERVAL_MS};
+    int status = parse(argc, argv, &chosen);
     if (status != GW_GO_ON)
         return status;
     sigset_t before;
@@ -114,7 +124,7 @@ static int top_main(int argc, char **argv)
     int signals = hold_signals(&before);
     if (!gw_screen_open(&top.screen, &error))
         return gw_complain("%s.", error.text);
-    bool started = gw_node_start(&top.node, "/proc/self/exe", interval_ms);
+    bool started = gw_node_start(&top.node, "/proc/self/exe", chosen.interval_ms);
     bool fine = started && gw_top_run(&top, signals);
     gw_screen_close();
     status = fine      ? GW_EXIT_DONE
@@ -130,22 +140,12 @@ static int top_main(int argc, char **argv)
 }
 
 const gw_command gw_top_command = {
-    "top",
-    "[OPTION...]",
-    "Show the node's GPUs and jobs live, with a verdict for each job.",
-    "In it, ? lists the keys, Enter shows a verdict's evidence, and q quits.\n"
-    "\n"
-    "  --user USER          only this user's jobs\n"
-    "  --job ID             only this job: a scheduler's or container's id, a PID, or a\n"
-    "                       part of the command\n"
-    "  --gpu LIST           only these GPUs: nvidia-smi's indices, 3:1 for a MIG\n"
-    "                       instance, or starts of UUIDs\n"
-    "  --sort KEY           gpu, util, memory, cpu, user, age or verdict\n"
-    "  --tree               unfold every job's processes, even where they do not fit\n"
-    "  --interval MS        time between readings, from 200 to 10000 (1000)\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy top --user \"$USER\"\n"
-    "  srun --overlap --jobid 4242 --pty gpuwhy top\n",
-    top_main,
+    .name = "top",
+    .usage = "[OPTION...]",
+    .purpose = "Show the node's GPUs and jobs live, with a verdict for each job.",
+    .about = "In it, ? lists the keys, Enter shows a verdict's evidence, and q quits.\n",
+    .options = {OPTIONS},
+    .examples = "gpuwhy top --user \"$USER\"\n"
+                "srun --overlap --jobid 4242 --pty gpuwhy top\n",
+    .main = top_main,
 };

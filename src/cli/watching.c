@@ -24,31 +24,42 @@ static bool check_expected(const char *list)
     return valid;
 }
 
-int gw_watching_option(gw_watching *watching, const gw_command *command, int option, char **argv)
+const gw_option gw_watching_options[] = {
+    {"output", 'o', "FILE", "record to FILE, for `gpuwhy explain`", NULL},
+    {"force", 'f', NULL, "replace FILE if it exists", NULL},
+    {"interval", GW_OPTION_INTERVAL, "MS",
+     "sample every MS milliseconds (default: 200 for the first minute, then 1000)", NULL},
+    {"expect", GW_OPTION_EXPECT, "GPUS",
+     "report wrong-gpu if the job works on any other; names as for `gpuwhy which`, with commas "
+     "between",
+     NULL},
+    {"stacks", GW_OPTION_STACKS, NULL,
+     "show the lines of Python at which the GPU waited; needs py-spy", NULL},
+    {"every", GW_OPTION_EVERY, "DURATION",
+     "print the findings so far on stderr, as in 90s, 10m or 1h", NULL},
+    {0},
+};
+
+bool gw_watching_option(gw_watching *watching, int id, const char *value)
 {
-    bool valid = true;
-    if (option == 'h') {
-        gw_print_help(command);
-        return GW_EXIT_DONE;
+    switch (id) {
+    case 'o':
+        watching->watch.recording_path = value;
+        return true;
+    case 'f':
+        return watching->force = true;
+    case GW_OPTION_STACKS:
+        return watching->watch.stacks = true;
+    case GW_OPTION_EXPECT:
+        return check_expected(watching->watch.expected = value);
+    case GW_OPTION_EVERY:
+        return gw_parse_duration("--every", value, &watching->every_s);
+    case GW_OPTION_INTERVAL:
+        return gw_parse_integer("--interval", value, SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS,
+                                &watching->watch.interval_ms);
+    default:
+        return gw_output_option(&watching->output, id, value);
     }
-    if (option == '?' || option == ':')
-        return gw_bad_option(command, option, argv);
-    if (option == 'o')
-        watching->watch.recording_path = optarg;
-    else if (option == 'f')
-        watching->force = true;
-    else if (option == GW_OPTION_STACKS)
-        watching->watch.stacks = true;
-    else if (option == GW_OPTION_EXPECT)
-        valid = check_expected(watching->watch.expected = optarg);
-    else if (option == GW_OPTION_EVERY)
-        valid = gw_parse_duration("--every", optarg, &watching->every_s);
-    else if (option == GW_OPTION_INTERVAL)
-        valid = gw_parse_integer("--interval", optarg, SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS,
-                                 &watching->watch.interval_ms);
-    else
-        valid = gw_output_option(&watching->output, option, optarg);
-    return valid ? GW_GO_ON : GW_EXIT_USAGE;
 }
 
 /* A clash of names is bad usage, found before anything has run. Any other failure is ours, and
@@ -82,7 +93,9 @@ static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
         char verdict[sizeof diagnosis->verdict];
         GW_COPY(verdict, diagnosis->verdict);
         snprintf(diagnosis->verdict, sizeof verdict, "so far, %s", verdict);
-        gw_output_report(&(gw_output){.json = watching->output.json}, diagnosis, stderr);
+        gw_output_report(
+            &(gw_output){.printed = watching->output.printed, .redact = watching->output.redact},
+            diagnosis, stderr);
     }
     timeline->unfinished = unfinished;
     free(diagnosis);

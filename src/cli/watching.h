@@ -20,30 +20,10 @@ enum {
     GW_OPTION_FIRST_AFTER_WATCHING
 };
 
-// clang-format off
-#define GW_WATCHING_OPTIONS                                                                        \
-    GW_OUTPUT_OPTIONS,                                                                             \
-    {"output", required_argument, NULL, 'o'},                                                      \
-    {"force", no_argument, NULL, 'f'},                                                             \
-    {"interval", required_argument, NULL, GW_OPTION_INTERVAL},                                     \
-    {"expect", required_argument, NULL, GW_OPTION_EXPECT},                                         \
-    {"stacks", no_argument, NULL, GW_OPTION_STACKS},                                               \
-    {"every", required_argument, NULL, GW_OPTION_EVERY},                                           \
-    {"help", no_argument, NULL, 'h'}
+extern const gw_option gw_watching_options[];
 
-#define GW_WATCHING_HELP                                                                           \
-    "  -o, --output FILE    record to FILE, for `gpuwhy explain`\n"                                \
-    "  -f, --force          replace FILE if it exists\n"                                           \
-    "  --interval MS        sample every MS milliseconds\n"                                        \
-    "                       (default: 200 for the first minute, then 1000)\n"                      \
-    "  --expect GPUS        report wrong-gpu if the job works on any other; names as for\n"        \
-    "                       `gpuwhy which`, with commas between\n"                                 \
-    "  --stacks             show the lines of Python at which the GPU waited; needs py-spy\n"      \
-    "  --every DURATION     print the findings so far on stderr, as in 90s, 10m or 1h\n"
-// clang-format on
-
-/* Takes one of those from getopt_long. Returns an exit status, or GW_GO_ON. */
-int gw_watching_option(gw_watching *watching, const gw_command *command, int option, char **argv);
+/* Takes one of those, or of gw_output_options. False after a message. */
+bool gw_watching_option(gw_watching *watching, int id, const char *value);
 
 /* Returns an exit status, or GW_GO_ON. With `must_go_on`, only a clash of names is fatal. */
 int gw_watching_claim(gw_watching *watching, bool must_go_on);

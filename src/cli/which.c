@@ -14,39 +14,46 @@ typedef struct {
     bool export;
 } settings;
 
+enum {
+    PID = GW_OPTION_FIRST_FREE,
+    AD,
+    EXPORT
+};
+
+static const gw_option OPTIONS[] = {
+    {"pid", PID, "PID", "as that process sees them, with the GPUs that it holds", NULL},
+    {"ad", AD, "FILE", "take HTCondor's names from `condor_status -long` text", NULL},
+    {"export", EXPORT, NULL,
+     "print a CUDA_VISIBLE_DEVICES= line of UUIDs, for the GPUs named or else for those that CUDA "
+     "sees",
+     NULL},
+    {0},
+};
+
+static bool take_option(void *context, int id, const char *value)
+{
+    settings *chosen = context;
+    switch (id) {
+    case PID:
+        return gw_parse_integer("--pid", value, 1, INT_MAX, &chosen->snapshot.pid);
+    case AD:
+        chosen->snapshot.ad_path = value;
+        return true;
+    case EXPORT:
+        return chosen->export = true;
+    default:
+        return gw_output_option(&chosen->output, id, value);
+    }
+}
+
 static int parse(int argc, char **argv, settings *chosen)
 {
-    enum {
-        PID = GW_OPTION_FIRST_FREE,
-        AD,
-        EXPORT
-    };
-    static const struct option options[] = {
-        GW_OUTPUT_OPTIONS,
-        {"pid", required_argument, NULL, PID},
-        {"ad", required_argument, NULL, AD},
-        {"export", no_argument, NULL, EXPORT},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        if (option == 'h') {
-            gw_print_help(&gw_which_command);
-            return GW_EXIT_DONE;
-        }
-        if (option == '?' || option == ':')
-            return gw_bad_option(&gw_which_command, option, argv);
-        if (option == AD)
-            chosen->snapshot.ad_path = optarg;
-        else if (option == EXPORT)
-            chosen->export = true;
-        else if (option == PID
-                     ? !gw_parse_integer("--pid", optarg, 1, INT_MAX, &chosen->snapshot.pid)
-                     : !gw_output_option(&chosen->output, option, optarg))
-            return GW_EXIT_USAGE;
-    }
-    if (chosen->export && (chosen->output.json || chosen->output.json_path))
-        return gw_complain("--export prints one line for a shell, so it does not go with --json.");
+    int status = gw_parse_options(&gw_which_command, argc, argv, take_option, chosen);
+    if (status != GW_GO_ON)
+        return status;
+    if (chosen->export && gw_output_has_forms(&chosen->output))
+        return gw_complain("--export prints one line for a shell, so it does not go with --json, "
+                           "--markdown or --html.");
     if (chosen->snapshot.ad_path && !gw_output_spares(&chosen->output, chosen->snapshot.ad_path))
         return GW_EXIT_USAGE;
 
@@ -142,23 +149,15 @@ static int which_main(int argc, char **argv)
 }
 
 const gw_command gw_which_command = {
-    "which",
-    "[OPTION...] [NAME...]",
-    "Show every name of every GPU, and which of them CUDA sees.",
-    "A NAME picks one GPU: cuda:0, /gpu:0 (TensorFlow), smi:1 (nvidia-smi's index),\n"
-    "/dev/nvidia2, 5e:00.0, GPU-9736, MIG-7eda or CUDA1 (HTCondor).\n"
-    "\n"
-    "  --pid PID            as that process sees them, with the GPUs that it holds\n"
-    "  --ad FILE            take HTCondor's names from `condor_status -long` text\n"
-    "  --export             print a CUDA_VISIBLE_DEVICES= line of UUIDs, for the GPUs\n"
-    "                       named or else for those that CUDA sees\n"
-    "  --json[=FILE]        report as JSON: on stdout in place of the text, or to FILE\n"
-    "  --fail-on SEVERITY   exit 1 on a finding of at least this severity:\n"
-    "                       info, warning or error\n"
-    "\n"
-    "Examples:\n"
-    "  gpuwhy which\n"
-    "  gpuwhy which --pid 4242 /gpu:0\n"
-    "  export \"$(gpuwhy which --export smi:1)\"\n",
-    which_main,
+    .name = "which",
+    .usage = "[OPTION...] [NAME...]",
+    .purpose = "Show every name of every GPU, and which of them CUDA sees.",
+    .about = "A NAME picks one GPU: cuda:0, /gpu:0 (TensorFlow), smi:1 (nvidia-smi's index),\n"
+             "/dev/nvidia2, 5e:00.0, GPU-9736, MIG-7eda or CUDA1 (HTCondor).\n",
+    .options = {OPTIONS, gw_output_options},
+    .examples = "gpuwhy which\n"
+                "gpuwhy which --pid 4242 /gpu:0\n"
+                "export \"$(gpuwhy which --export smi:1)\"\n",
+    .arguments = GW_TAKES_WORDS,
+    .main = which_main,
 };
