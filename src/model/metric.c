@@ -56,6 +56,12 @@ const gw_metric_info gw_metrics[GW_METRIC_COUNT] = {
     [GW_READ_MIB] = {NULL, "MiB", 10, 1e14},
     [GW_WRITTEN_MIB] = {NULL, "MiB", 10, 1e14},
     [GW_XID] = {NULL, "", 1, 1e4},
+    [GW_ENCODER_PCT] = {NULL, "%", 1, 100},
+    [GW_DECODER_PCT] = {NULL, "%", 1, 100},
+    [GW_MEMORY_RESERVED_MIB] = {NULL, "MiB", 1, 1e8},
+    [GW_MEMORY_TEMPERATURE_C] = {NULL, "C", 1, 200},
+    [GW_PCIE_REPLAYS] = {NULL, "", 1, UINT32_MAX},
+    [GW_GRAPHICS_ACTIVE_PCT] = {NULL, "%", 2, 100},
 };
 
 const char *gw_reason_text(gw_reason reason)

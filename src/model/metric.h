@@ -68,6 +68,14 @@ typedef enum {
     GW_WRITTEN_MIB,
 
     GW_XID, /* an error that the driver reported since the tick before */
+
+    /* Read only for `serve`. */
+    GW_ENCODER_PCT,
+    GW_DECODER_PCT,
+    GW_MEMORY_RESERVED_MIB,
+    GW_MEMORY_TEMPERATURE_C,
+    GW_PCIE_REPLAYS, /* since the driver was loaded */
+    GW_GRAPHICS_ACTIVE_PCT,
     GW_METRIC_COUNT
 } gw_metric;
 
