@@ -25,3 +25,11 @@ file(GLOB page_assets CONFIGURE_DEPENDS html/*.css html/*.js)
 foreach(asset ${page_assets})
   embed(gpuwhy-core ${asset})
 endforeach()
+
+set(share ${PROJECT_BINARY_DIR}/share)
+add_custom_command(TARGET gpuwhy POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E make_directory
+          ${share}/man/man1 ${share}/bash-completion/completions ${share}/zsh/site-functions
+  COMMAND gpuwhy shell --man ${share}/man/man1 --completion bash
+          > ${share}/bash-completion/completions/gpuwhy
+  COMMAND gpuwhy shell --completion zsh > ${share}/zsh/site-functions/_gpuwhy)

@@ -50,7 +50,7 @@ typedef struct {
 
 extern const gw_command gw_node_command, gw_which_command, gw_run_command, gw_attach_command,
     gw_explain_command, gw_compare_command, gw_top_command, gw_doctor_command, gw_smi_command,
-    gw_serve_command, gw_fleet_command;
+    gw_serve_command, gw_fleet_command, gw_shell_command;
 
 /* All but plain `gpuwhy`; NULL ends the list. */
 extern const gw_command *const gw_commands[];

@@ -1,4 +1,4 @@
-/* What --help and the man pages share. */
+/* What --help, the man pages and the completions share. */
 #ifndef GW_HELP_H
 #define GW_HELP_H
 
@@ -7,5 +7,11 @@
 
 /* "-o, --output FILE" */
 gw_phrase gw_option_synopsis(const gw_option *option);
+
+/* False after a message. */
+bool gw_write_man_pages(const char *folder);
+
+void gw_print_bash_completion(void);
+void gw_print_zsh_completion(void);
 
 #endif
