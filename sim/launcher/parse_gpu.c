@@ -125,6 +125,9 @@ static void take_quirks(struct object *object, struct sim_gpu *gpu)
     take_bool(object, "persistence", &gpu->persistent);
     take_text(object, "device_file", gpu->device_file, sizeof gpu->device_file);
     take_bool(object, "process_memory", &gpu->process_memory);
+    take_bool(object, "memory_sensor", &gpu->memory_sensor);
+    take_unsigned(object, "encoder_util", 0, 100, &gpu->encoder_percent);
+    take_unsigned(object, "decoder_util", 0, 100, &gpu->decoder_percent);
     take_bool(object, "garbage_samples", &gpu->garbage_samples);
     take_number(object, "lost_after_s", FOREVER_S, &gpu->lost_after_s);
     take_unsigned(object, "lost_code", 1, SIM_NVML_ERROR_UNKNOWN, &gpu->lost_code);
@@ -148,6 +151,7 @@ void parse_gpu(struct object *object, struct sim_node *node)
         .accessible = true,
         .persistent = true,
         .process_memory = true,
+        .memory_sensor = true,
         .lost_after_s = FOREVER_S,
         .lost_code = SIM_NVML_ERROR_GPU_IS_LOST,
         .device = node->device_count++,

@@ -35,6 +35,7 @@ static void take_link(struct object *object, struct sim_gpu *gpu)
     gpu->link = *best;
     take_unsigned(object, "pcie_gen", 1, best->generation, &gpu->link.generation);
     take_unsigned(object, "pcie_width", 1, best->width, &gpu->link.width);
+    take_unsigned(object, "pcie_replays", 0, 1 << 30, &gpu->pcie_replays);
 }
 
 static int compare_times(const void *left, const void *right)

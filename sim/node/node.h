@@ -75,6 +75,8 @@ struct sim_gpu {
     double power_idle_w, power_context_w, power_limit_w;
     struct sim_throttle throttle;
     struct sim_link best_link, link; /* the second is what it reaches under load */
+    unsigned pcie_replays, encoder_percent, decoder_percent;
+    bool memory_sensor;
     unsigned xid_count;
     struct sim_xid xids[SIM_MAX_XIDS]; /* in order of time */
     bool accessible, persistent, mig_enabled, process_memory, garbage_samples;

@@ -30,6 +30,7 @@ enum {
     SIM_NVML_PROCESSOR_CLK_SAMPLES = 5,
     SIM_NVML_MEMORY_CLK_SAMPLES = 6,
     SIM_NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+    SIM_NVML_FI_DEV_MEMORY_TEMP = 82,
     SIM_NVML_FI_DEV_POWER_AVERAGE = 185,
     SIM_NVML_FI_DEV_POWER_INSTANT = 186,
 
@@ -231,6 +232,9 @@ typedef struct {
     X(nvmlDeviceGetMaxPcieLinkGeneration, 0, (sim_nvml_device, unsigned *))                        \
     X(nvmlDeviceGetGpuMaxPcieLinkGeneration, 525, (sim_nvml_device, unsigned *))                   \
     X(nvmlDeviceGetMaxPcieLinkWidth, 0, (sim_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetPcieReplayCounter, 0, (sim_nvml_device, unsigned *))                            \
+    X(nvmlDeviceGetEncoderUtilization, 0, (sim_nvml_device, unsigned *, unsigned *))               \
+    X(nvmlDeviceGetDecoderUtilization, 0, (sim_nvml_device, unsigned *, unsigned *))               \
     X(nvmlGpmQueryDeviceSupport, 520, (sim_nvml_device, sim_nvml_gpm_support *))                   \
     X(nvmlGpmSampleAlloc, 520, (sim_nvml_gpm_sample *))                                            \
     X(nvmlGpmSampleFree, 520, (sim_nvml_gpm_sample))                                               \

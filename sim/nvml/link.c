@@ -57,3 +57,11 @@ int nvmlDeviceGetMaxPcieLinkWidth(sim_nvml_device device, unsigned *width)
         *width = gpu_of(device)->best_link.width;
     return status;
 }
+
+int nvmlDeviceGetPcieReplayCounter(sim_nvml_device device, unsigned *count)
+{
+    int status = enter_device(CALL_nvmlDeviceGetPcieReplayCounter, device, WHOLE_GPU, count);
+    if (!status)
+        *count = gpu_of(device)->pcie_replays;
+    return status;
+}

@@ -7,6 +7,7 @@ enum {
     FIRST_LOCKING_CC_MAJOR = 7,
     IDLE_TEMPERATURE_C = 32,
     THROTTLING_TEMPERATURE_C = 88,
+    MEMORY_WARMER_C = 6,
     POWER_MEAN_MS = 1000,
     POWER_FIELDS_FROM = 535,
 };
@@ -136,16 +137,24 @@ int nvmlDeviceGetPowerUsage(sim_nvml_device device, unsigned *power_mw)
     return status;
 }
 
+/* 0 for a field that this GPU or driver lacks. */
+static unsigned read_field(sim_nvml_device device, unsigned id)
+{
+    if (id == SIM_NVML_FI_DEV_MEMORY_TEMP && gpu_of(device)->memory_sensor)
+        return (unsigned)read_board(device).temperature_c + MEMORY_WARMER_C;
+    if ((id == SIM_NVML_FI_DEV_POWER_AVERAGE || id == SIM_NVML_FI_DEV_POWER_INSTANT) &&
+        sim_attach()->node.driver_branch >= POWER_FIELDS_FROM)
+        return (unsigned)(read_board(device).power_w * 1000);
+    return 0;
+}
+
 int nvmlDeviceGetFieldValues(sim_nvml_device device, int count, sim_nvml_field *fields)
 {
     int status = enter_device(CALL_nvmlDeviceGetFieldValues, device, WHOLE_GPU, fields);
     for (int i = 0; !status && i < count; i++) {
-        bool known = sim_attach()->node.driver_branch >= POWER_FIELDS_FROM &&
-                     (fields[i].id == SIM_NVML_FI_DEV_POWER_AVERAGE ||
-                      fields[i].id == SIM_NVML_FI_DEV_POWER_INSTANT);
         fields[i].type = SIM_NVML_VALUE_TYPE_UNSIGNED_INT;
-        fields[i].status = known ? SIM_NVML_SUCCESS : SIM_NVML_ERROR_NOT_SUPPORTED;
-        fields[i].value = known ? (unsigned)(read_board(device).power_w * 1000) : 0;
+        fields[i].value = read_field(device, fields[i].id);
+        fields[i].status = fields[i].value ? SIM_NVML_SUCCESS : SIM_NVML_ERROR_NOT_SUPPORTED;
     }
     return status;
 }

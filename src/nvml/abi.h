@@ -61,6 +61,7 @@ enum {
 
     GW_NVML_GPM_SUPPORT_VERSION = 1,
     GW_NVML_GPM_METRICS_GET_VERSION = 1,
+    GW_NVML_GPM_METRIC_GRAPHICS_UTIL = 1,
     GW_NVML_GPM_METRIC_SM_UTIL = 2,
     GW_NVML_GPM_METRIC_SM_OCCUPANCY = 3,
     GW_NVML_GPM_METRIC_ANY_TENSOR_UTIL = 5,
@@ -211,6 +212,7 @@ typedef struct {
     X(nvmlDeviceGetCurrPcieLinkWidth, (gw_nvml_device, unsigned *))                                \
     X(nvmlDeviceGetMaxPcieLinkGeneration, (gw_nvml_device, unsigned *))                            \
     X(nvmlDeviceGetMaxPcieLinkWidth, (gw_nvml_device, unsigned *))                                 \
+    X(nvmlDeviceGetPcieReplayCounter, (gw_nvml_device, unsigned *))                                \
     X(nvmlDeviceGetSamples,                                                                        \
       (gw_nvml_device, unsigned, unsigned long long, unsigned *, unsigned *, gw_nvml_sample *))    \
     X(nvmlGpmQueryDeviceSupport, (gw_nvml_device, gw_nvml_gpm_support *))                          \

@@ -27,6 +27,7 @@ static const struct {
     {GW_NVML_GPM_METRIC_PCIE_RX_PER_SEC, GW_PCIE_RX_MIB_S},
     {GW_NVML_GPM_METRIC_NVLINK_TOTAL_TX_PER_SEC, GW_NVLINK_TX_MIB_S},
     {GW_NVML_GPM_METRIC_NVLINK_TOTAL_RX_PER_SEC, GW_NVLINK_RX_MIB_S},
+    {GW_NVML_GPM_METRIC_GRAPHICS_UTIL, GW_GRAPHICS_ACTIVE_PCT}, /* last: only for an exporter */
 };
 
 static void begin_gpm(const gw_nvml *nvml, gw_nvml_gpu *gpu)
@@ -67,12 +68,11 @@ static void begin(const gw_nvml *nvml, gw_nvml_gpu *gpu)
 static int compare_gpm_samples(const gw_nvml *nvml, gw_nvml_gpm_request *request)
 {
     request->version = GW_NVML_GPM_METRICS_GET_VERSION;
-    request->count = GW_COUNT(GPM_METRICS);
-    for (size_t i = 0; i < GW_COUNT(GPM_METRICS); i++)
+    for (size_t i = 0; i < request->count; i++)
         request->metrics[i] = (gw_nvml_gpm_metric){.id = GPM_METRICS[i].id};
     int status = GW_NVML_CALL(nvml, nvmlGpmMetricsGet, request);
     /* Where the counters had not moved, DRAM activity is NaN and the others are a false zero. */
-    for (size_t i = 0; !status && i < GW_COUNT(GPM_METRICS); i++)
+    for (size_t i = 0; !status && i < request->count; i++)
         if (GPM_METRICS[i].metric == GW_DRAM_PCT && !request->metrics[i].status &&
             isnan(request->metrics[i].value))
             status = GW_NVML_ERROR_UNKNOWN;
@@ -90,9 +90,10 @@ static void read_gpm(const gw_nvml *nvml, gw_nvml_gpu *gpu, double now_s)
     bool first = !status && !watch->has_gpm_sample;
     watch->has_gpm_sample = !status;
     watch->gpm_s = now_s;
+    request->count = GW_COUNT(GPM_METRICS) - !gpu->exported;
     if (!status && !first)
         status = compare_gpm_samples(nvml, request);
-    for (size_t i = 0; i < GW_COUNT(GPM_METRICS); i++) {
+    for (size_t i = 0; i < request->count; i++) {
         const gw_nvml_gpm_metric *read = &request->metrics[i];
         gw_metric metric = GPM_METRICS[i].metric;
         /* A full GPU reads a hair over 100%. */
@@ -197,6 +198,26 @@ static void read_xid(const gw_nvml *nvml, gw_nvml_gpu *gpu)
         gw_unset(&gpu->readings, GW_XID, gpu->watch.events ? GW_NOT_READ : GW_UNSUPPORTED);
 }
 
+static void read_exported(const gw_nvml *nvml, gw_nvml_gpu *gpu)
+{
+    unsigned value = 0, period_us = 0;
+    int status =
+        GW_NVML_CALL(nvml, nvmlDeviceGetEncoderUtilization, gpu->handle, &value, &period_us);
+    gw_nvml_put(gpu, GW_ENCODER_PCT, status, value);
+    status = GW_NVML_CALL(nvml, nvmlDeviceGetDecoderUtilization, gpu->handle, &value, &period_us);
+    gw_nvml_put(gpu, GW_DECODER_PCT, status, value);
+    status = GW_NVML_CALL(nvml, nvmlDeviceGetPcieReplayCounter, gpu->handle, &value);
+    gw_nvml_put(gpu, GW_PCIE_REPLAYS, status, value);
+
+    gw_nvml_field field = {.id = GW_NVML_FI_DEV_MEMORY_TEMP};
+    status = GW_NVML_CALL(nvml, nvmlDeviceGetFieldValues, gpu->handle, 1, &field);
+    status = status ? status : field.status;
+    /* A card without the sensor can answer 0. */
+    if (!status && !field.value.number)
+        status = GW_NVML_ERROR_NOT_SUPPORTED;
+    gw_nvml_put(gpu, GW_MEMORY_TEMPERATURE_C, status, field.value.number);
+}
+
 void gw_nvml_read_activity(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
 {
     gw_nvml_watch *watch = &gpu->watch;
@@ -210,6 +231,8 @@ void gw_nvml_read_activity(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
     read_gpm(nvml, gpu, now_s);
     read_buffer(nvml, gpu, now_s, step_s);
     read_xid(nvml, gpu);
+    if (gpu->exported)
+        read_exported(nvml, gpu);
 
     unsigned long long wide = 0;
     int status =

@@ -100,6 +100,8 @@ static void read_memory(const gw_nvml *nvml, gw_nvml_gpu *gpu)
 {
     gw_nvml_memory_v2 v2 = {.version = GW_NVML_MEMORY_V2};
     int status = GW_NVML_CALL(nvml, nvmlDeviceGetMemoryInfo_v2, gpu->handle, &v2);
+    if (gpu->exported)
+        gw_nvml_put(gpu, GW_MEMORY_RESERVED_MIB, status, (double)v2.reserved / BYTES_PER_MIB);
     gw_nvml_memory_v1 memory = {.total = v2.total, .used = v2.used};
     if (status != GW_NVML_SUCCESS && nvml->nvmlDeviceGetMemoryInfo)
         status = nvml->nvmlDeviceGetMemoryInfo(gpu->handle, &memory);

@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
     gw_nvml_device handle;
     gw_gpu_names names;
+    bool exported; /* also read what only an exporter has use for */
     gw_readings readings;
     gw_nvml_processes processes;
     unsigned long long last_sample_us;

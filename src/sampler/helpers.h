@@ -11,7 +11,8 @@
 enum {
     GW_ASK_CUDA = 1, /* for its order of the GPUs */
     GW_STACKS = 2,
-    GW_WHOLE_JOB = 4, /* the first root stands for its scheduler's job */
+    GW_WHOLE_JOB = 4,    /* the first root stands for its scheduler's job */
+    GW_FOR_EXPORTER = 8, /* also read GW_ENCODER_PCT and the metrics after it */
 };
 #define GW_SAMPLER_NAME "gpuwhy-sampler"
 int gw_sampler_main(int argc, char **argv);

@@ -29,7 +29,7 @@ struct gw_pollers {
     pthread_cond_t answered;
     gw_nvml nvml;
     gw_driver driver;
-    bool once, opened, driver_announced, placed;
+    bool once, exported, opened, driver_announced, placed;
     poller *items;
     size_t count, discovered_count, position_count;
     double first_discovery_s;
@@ -53,6 +53,8 @@ static void *poll_gpu(void *argument)
     gw_pollers *pollers = self->pollers;
     gw_nvml_gpu *gpus;
     size_t count = gw_nvml_discover(&pollers->nvml, self->index, &gpus);
+    for (size_t i = 0; i < count; i++)
+        gpus[i].exported = pollers->exported;
 
     pthread_mutex_lock(&pollers->lock);
     self->gpus = gpus;
@@ -101,12 +103,13 @@ static void *open_driver(void *argument)
     return NULL;
 }
 
-gw_pollers *gw_pollers_start(bool once)
+gw_pollers *gw_pollers_start(bool once, bool exported)
 {
     gw_pollers *pollers = calloc(1, sizeof *pollers);
     if (!pollers)
         return NULL;
     pollers->once = once;
+    pollers->exported = exported;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

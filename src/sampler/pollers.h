@@ -9,7 +9,7 @@ typedef struct gw_pollers gw_pollers;
 
 /* Starts the driver in the background. With `once`, each GPU is read as soon as it is found, and
  * never again. NULL if no thread can be had. */
-gw_pollers *gw_pollers_start(bool once);
+gw_pollers *gw_pollers_start(bool once, bool exported);
 
 /* Waits until the driver has failed or named its GPUs. False at the deadline. */
 bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s);

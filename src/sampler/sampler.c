@@ -316,7 +316,7 @@ int gw_sampler_main(int argc, char **argv)
     gw_allow_crashes();
     /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */
     mallopt(M_ARENA_MAX, 1);
-    self.pollers = gw_pollers_start(once);
+    self.pollers = gw_pollers_start(once, flags & GW_FOR_EXPORTER);
     bool started = self.pollers && (once || recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
                                                  MSG_WAITALL) == sizeof self.start_s);
     if (started)

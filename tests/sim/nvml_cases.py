@@ -289,3 +289,21 @@ def a_program_outside_the_node_finds_no_driver() -> None:
         b"DriverNotLoaded"
         in subprocess.run(command, capture_output=True, check=False).stderr
     )
+
+
+@on({"gpus": [{"encoder_util": 30, "decoder_util": 40, "pcie_replays": 7}]})
+def exporters_readings_follow_the_file() -> None:
+    device = gpu()
+    assert nvml.nvmlDeviceGetEncoderUtilization(device)[0] == 30
+    assert nvml.nvmlDeviceGetDecoderUtilization(device)[0] == 40
+    assert nvml.nvmlDeviceGetPcieReplayCounter(device) == 7
+    (field,) = nvml.nvmlDeviceGetFieldValues(device, [nvml.NVML_FI_DEV_MEMORY_TEMP])
+    assert (field.nvmlReturn, field.value.uiVal) == (0, 38)
+
+
+@on("geforce")
+def a_geforce_card_has_no_gpm_or_memory_sensor() -> None:
+    device = gpu()
+    assert not nvml.nvmlGpmQueryDeviceSupport(device).isSupportedDevice
+    (field,) = nvml.nvmlDeviceGetFieldValues(device, [nvml.NVML_FI_DEV_MEMORY_TEMP])
+    assert field.nvmlReturn == nvml.NVML_ERROR_NOT_SUPPORTED
