@@ -1,6 +1,7 @@
 #include "model/gpu.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /* A step this much longer than the one before is a hole: nothing is known of it. */
 static const double HOLE_STEPS = 10;
@@ -124,6 +125,8 @@ static void attribute(gw_gpu *gpu, const gw_sample *sample, double step_s)
             gpu->others_busy_s += step_s * (device_pct - job.value[GW_UTIL_PCT]) / 100;
     }
     gw_activity_add(&gpu->job, sample, step_s, &job, held);
+    if (gpu->plot)
+        gw_plot_add_job(gpu->plot, sample, step_s, &job);
 }
 
 /* The seconds that a sample stands for. */
@@ -182,10 +185,19 @@ void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process)
         gpu->no_util = readings->reason[GW_UTIL_PCT];
     gw_effort_add(&gpu->effort, sample, step_s);
     track_fault(gpu, sample);
+    if (gpu->plot)
+        gw_plot_add_gpu(gpu->plot, sample, step_s);
 
     bool held = gw_has(readings, GW_MEMORY_USED_MIB) &&
                 readings->value[GW_MEMORY_USED_MIB] >= GW_CONTEXT_MIB;
     gw_activity_add(&gpu->device, sample, step_s, readings, held);
     if (by_process)
         attribute(gpu, sample, step_s);
+}
+
+void gw_gpu_free(gw_gpu *gpu)
+{
+    if (gpu)
+        gw_plot_free(gpu->plot);
+    free(gpu);
 }

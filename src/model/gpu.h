@@ -4,6 +4,7 @@
 
 #include "model/activity.h"
 #include "model/effort.h"
+#include "model/plot.h"
 
 /* The numberings disagree, so each has its own type and mixing them does not compile. */
 typedef struct {
@@ -92,7 +93,11 @@ typedef struct {
     gw_unclaimed unclaimed;
 
     gw_fault fault, worst_fault; /* the spell that goes on now, and the longest */
+    gw_plot *plot;               /* see model/plots.h; may be NULL */
 } gw_gpu;
+
+/* With its plot. */
+void gw_gpu_free(gw_gpu *gpu);
 
 static inline bool gw_may_open(const gw_gpu *gpu)
 {

@@ -48,6 +48,8 @@ void gw_host_add(gw_host *host, double at_s, const gw_readings *readings)
             gw_stat_add(&host->stats[i], readings->value[GW_FIRST_HOST_METRIC + i]);
     if (gw_has(readings, GW_WRITTEN_MIB_S))
         gw_series_add(&host->written_mib_s, at_s, readings->value[GW_WRITTEN_MIB_S]);
+    if (host->plot)
+        gw_plot_add_host(host->plot, at_s, readings);
 }
 
 /* Boyer and Moore's majority vote, which needs no list. */

@@ -2,7 +2,7 @@
 #ifndef GW_MODEL_HOST_H
 #define GW_MODEL_HOST_H
 
-#include "model/metric.h"
+#include "model/plot.h"
 #include "model/series.h"
 
 /* Host readings summed over time. All zeros is empty. */
@@ -34,6 +34,7 @@ typedef struct {
     gw_stat stats[GW_HOST_METRIC_COUNT];
     gw_series written_mib_s;
     gw_storage read, written; /* on the file system that was seen most */
+    gw_plot *plot;            /* see model/plots.h; the timeline frees it */
 } gw_host;
 
 void gw_host_add(gw_host *host, double at_s, const gw_readings *readings);

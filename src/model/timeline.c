@@ -28,11 +28,12 @@ void gw_timeline_free(gw_timeline *timeline)
     if (!timeline)
         return;
     for (size_t i = 0; i < timeline->gpu_count; i++)
-        free(timeline->gpus[i]);
+        gw_gpu_free(timeline->gpus[i]);
     for (size_t i = 0; i < timeline->process_count; i++)
         free_process(&timeline->processes[i]);
     free(timeline->processes);
     free(timeline->waits);
+    gw_plot_free(timeline->host_side.plot);
     gw_stacks_free(&timeline->stacks);
     gw_traces_free(&timeline->traces);
     json_decref(timeline->env);
@@ -101,7 +102,7 @@ void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t cou
     }
     for (size_t i = 0; i < timeline->gpu_count; i++)
         if (now_at[i] < 0)
-            free(timeline->gpus[i]);
+            gw_gpu_free(timeline->gpus[i]);
     memcpy(timeline->gpus, gpus, sizeof gpus);
     memcpy(timeline->stated, stated, sizeof stated);
     timeline->gpu_count = count;
@@ -205,7 +206,10 @@ void gw_timeline_add_sample(gw_timeline *timeline, const gw_sample *sample)
         if (!gw_timeline_admits(timeline, &shifted.at_s))
             return;
     }
-    gw_gpu_add(timeline->gpus[sample->gpu], sample, timeline->source == GW_SOURCE_RUN);
+    gw_gpu *gpu = timeline->gpus[sample->gpu];
+    if (timeline->host_side.plot && !gpu->plot && (gpu->plot = calloc(1, sizeof *gpu->plot)))
+        gpu->plot->host = timeline->host_side.plot;
+    gw_gpu_add(gpu, sample, timeline->source == GW_SOURCE_RUN);
     if (sample->after_end)
         return;
     if (!timeline->ending.known)
