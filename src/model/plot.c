@@ -13,7 +13,7 @@ static const gw_metric GPU_METRICS[] = {GW_SM_ACTIVE_PCT, GW_MEMORY_USED_MIB, GW
 static const gw_metric HOST_METRICS[] = {GW_FEEDER_CORES, GW_LOADER_CORES, GW_QUEUED_CORES,
                                          GW_READ_MIB_S, GW_WRITTEN_MIB_S};
 
-void gw_point_merge(gw_point *into, const gw_point *later)
+void gw_plot_merge(gw_plot_point *into, const gw_plot_point *later)
 {
     double known_s = (double)into->known_s + later->known_s;
     double share = known_s > 0 ? later->known_s / known_s : 0.5;
@@ -24,19 +24,19 @@ void gw_point_merge(gw_point *into, const gw_point *later)
     into->known_s = (float)known_s;
 }
 
-static bool share_a_cell(const gw_line *line, const gw_point *a, const gw_point *b)
+static bool share_a_cell(const gw_plot_line *line, const gw_plot_point *a, const gw_plot_point *b)
 {
     return line->cell_s > 0 && floor(a->from_s / line->cell_s) == floor(b->from_s / line->cell_s);
 }
 
-void gw_line_shrink(gw_line *line, size_t most)
+void gw_plot_shrink(gw_plot_line *line, size_t most)
 {
     while (line->count > most) {
         line->cell_s = line->cell_s > 0 ? 2 * line->cell_s : 1.0 / 64;
         size_t kept = 1;
         for (size_t i = 1; i < line->count; i++) {
             if (share_a_cell(line, &line->points[kept - 1], &line->points[i]))
-                gw_point_merge(&line->points[kept - 1], &line->points[i]);
+                gw_plot_merge(&line->points[kept - 1], &line->points[i]);
             else
                 line->points[kept++] = line->points[i];
         }
@@ -44,26 +44,26 @@ void gw_line_shrink(gw_line *line, size_t most)
     }
 }
 
-static void add_point(gw_line *line, double from_s, double to_s, double value)
+static void add_point(gw_plot_line *line, double from_s, double to_s, double value)
 {
-    gw_point *last = line->count ? &line->points[line->count - 1] : NULL;
+    gw_plot_point *last = line->count ? &line->points[line->count - 1] : NULL;
     if (last && (from_s < last->to_s || (!line->broken && from_s - last->to_s < LONGEST_HOLD_S)))
         from_s = last->to_s;
     from_s = GW_MAX(from_s, 0);
     to_s = GW_MAX(to_s, from_s);
     line->broken = false;
-    gw_point point = {(float)from_s, (float)to_s,  (float)value,
-                      (float)value,  (float)value, (float)(to_s - from_s)};
+    gw_plot_point point = {(float)from_s, (float)to_s,  (float)value,
+                           (float)value,  (float)value, (float)(to_s - from_s)};
     if (last && (share_a_cell(line, last, &point) || point.from_s == last->from_s)) {
-        gw_point_merge(last, &point);
+        gw_plot_merge(last, &point);
         return;
     }
-    gw_line_shrink(line, GW_PLOT_POINTS - 1);
+    gw_plot_shrink(line, GW_PLOT_POINTS - 1);
     if (gw_reserve(&line->points, &line->capacity, line->count + 1, sizeof point))
         line->points[line->count++] = point;
 }
 
-static void add_reading(gw_line *line, double at_s, double step_s, const gw_readings *readings,
+static void add_reading(gw_plot_line *line, double at_s, double step_s, const gw_readings *readings,
                         gw_metric metric)
 {
     if (gw_has(readings, metric))
@@ -72,7 +72,7 @@ static void add_reading(gw_line *line, double at_s, double step_s, const gw_read
         line->broken = true;
 }
 
-static void add_utilisation(gw_line *line, const gw_sample *sample, double step_s,
+static void add_utilisation(gw_plot_line *line, const gw_sample *sample, double step_s,
                             const gw_readings *share)
 {
     if (!gw_has(share, GW_UTIL_PCT)) {
@@ -93,7 +93,7 @@ static void advance(gw_plot *plot, double at_s, double step_s)
 {
     static const double ROUNDING_S = 1e-6;
     if (at_s - step_s > plot->last_s + ROUNDING_S)
-        for (size_t i = 0; i < GW_LINE_COUNT; i++)
+        for (size_t i = 0; i < GW_PLOT_LINE_COUNT; i++)
             plot->lines[i].broken = true;
     plot->last_s = GW_MAX(plot->last_s, at_s);
 }
@@ -109,7 +109,7 @@ void gw_plot_add_gpu(gw_plot *plot, const gw_sample *sample, double step_s)
 
 void gw_plot_add_job(gw_plot *plot, const gw_sample *sample, double step_s, const gw_readings *job)
 {
-    add_utilisation(&plot->lines[GW_LINE_JOB_UTIL], sample, step_s, job);
+    add_utilisation(&plot->lines[GW_PLOT_LINE_JOB_UTIL], sample, step_s, job);
 }
 
 void gw_plot_add_host(gw_plot *plot, double at_s, const gw_readings *readings)
@@ -127,7 +127,7 @@ void gw_plot_free(gw_plot *plot)
 {
     while (plot) {
         gw_plot *next = plot->next;
-        for (size_t i = 0; i < GW_LINE_COUNT; i++)
+        for (size_t i = 0; i < GW_PLOT_LINE_COUNT; i++)
             free(plot->lines[i].points);
         free(plot);
         plot = next;

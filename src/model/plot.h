@@ -6,8 +6,8 @@
 
 enum {
     GW_PLOT_POINTS = 4096,
-    GW_LINE_JOB_UTIL = GW_METRIC_COUNT, /* the job's share; every other line is a metric */
-    GW_LINE_COUNT,
+    GW_PLOT_LINE_JOB_UTIL = GW_METRIC_COUNT, /* the job's share; every other line is a metric */
+    GW_PLOT_LINE_COUNT,
 };
 
 /* One sample, or neighbours that were merged. */
@@ -15,25 +15,25 @@ typedef struct {
     float from_s, to_s;
     float min, mean, max;
     float known_s; /* how much of the stretch the samples cover */
-} gw_point;
+} gw_plot_point;
 
-void gw_point_merge(gw_point *into, const gw_point *later);
+void gw_plot_merge(gw_plot_point *into, const gw_plot_point *later);
 
 /* In order of time. Nothing is known between one point's end and the next one's start. Every sample
  * is a point until there are too many; then those that begin in the same `cell_s` merge. */
 typedef struct {
-    gw_point *points;
+    gw_plot_point *points;
     size_t count, capacity;
     double cell_s;
     bool broken; /* by a hole or a failed reading, since the last point */
-} gw_line;
+} gw_plot_line;
 
 /* Merges neighbours until at most `most` are left, which is 2 or more. */
-void gw_line_shrink(gw_line *line, size_t most);
+void gw_plot_shrink(gw_plot_line *line, size_t most);
 
 /* The lines of one GPU, or of the host's side of one task. */
 typedef struct gw_plot {
-    gw_line lines[GW_LINE_COUNT];
+    gw_plot_line lines[GW_PLOT_LINE_COUNT];
     double last_s, step_s;
     double offset_s;            /* added to a point's times, gives the timeline's */
     const struct gw_plot *host; /* a GPU's: the task that fed it; may be NULL */

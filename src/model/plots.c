@@ -17,11 +17,11 @@ bool gw_timeline_plot(gw_timeline *timeline)
 static void prepare(gw_plot *plot, double offset_s, size_t most)
 {
     plot->offset_s += offset_s;
-    for (gw_line *line = plot->lines; line < plot->lines + GW_LINE_COUNT; line++) {
+    for (gw_plot_line *line = plot->lines; line < plot->lines + GW_PLOT_LINE_COUNT; line++) {
         if (line->count <= most)
             continue;
-        gw_line_shrink(line, most);
-        gw_point *smaller = realloc(line->points, line->count * sizeof *smaller);
+        gw_plot_shrink(line, most);
+        gw_plot_point *smaller = realloc(line->points, line->count * sizeof *smaller);
         if (smaller) {
             line->points = smaller;
             line->capacity = line->count;
