@@ -172,7 +172,7 @@ static int attach_main(int argc, char **argv)
     if (status == GW_GO_ON)
         status = gw_watching_claim(&chosen.watching, false);
     if (status == GW_GO_ON) {
-        gw_timeline *timeline = gw_timeline_new();
+        gw_timeline *timeline = gw_output_timeline(&chosen.watching.output);
         status = timeline ? attach(&chosen, timeline) : gw_complain("out of memory.");
         gw_timeline_free(timeline);
     }

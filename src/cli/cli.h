@@ -40,6 +40,9 @@ bool gw_output_option(void *output, int id, const char *value);
 /* Was any form but text asked for? */
 bool gw_output_has_forms(const gw_output *output);
 
+/* An empty timeline that keeps what these forms need. NULL without memory. */
+gw_timeline *gw_output_timeline(const gw_output *output);
+
 /* False, after a message, if a report file would replace `path`. */
 bool gw_output_spares(const gw_output *output, const char *path);
 

@@ -15,7 +15,7 @@ static int compare(char **paths, gw_output *output)
         gw_error error = {"out of memory"};
         if (!gw_output_spares(output, paths[side]))
             status = GW_EXIT_USAGE;
-        else if (!(timelines[side] = gw_timeline_new()) ||
+        else if (!(timelines[side] = gw_output_timeline(output)) ||
                  !gw_import(paths[side], &(gw_import_options){0}, timelines[side], &error) ||
                  !(runs[side] = gw_diagnose(timelines[side])))
             status = gw_complain("%s.", error.text);

@@ -98,7 +98,7 @@ static int explain(request *asked)
         return GW_EXIT_USAGE;
     gw_error error = {"out of memory"};
     gw_csv csv = {0};
-    gw_timeline *timeline = gw_timeline_new();
+    gw_timeline *timeline = gw_output_timeline(&asked->output);
     bool read = timeline && (!asked->csv || gw_csv_open(&csv, timeline, &error)) &&
                 read_files(asked, timeline, &error);
     gw_diagnosis *diagnosis = read ? gw_diagnose(timeline) : NULL;

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "html/html.h"
+#include "model/plots.h"
 #include "report/report.h"
 
 typedef struct {
@@ -40,6 +41,16 @@ static bool write_form(const void *context, gw_form form, FILE *out)
                                         : gw_write_json(report, out);
     json_decref(report);
     return written;
+}
+
+gw_timeline *gw_output_timeline(const gw_output *output)
+{
+    gw_timeline *timeline = gw_timeline_new();
+    bool draws = output->paths[GW_FORM_HTML] || output->printed == GW_FORM_HTML;
+    if (!timeline || !draws || gw_timeline_plot(timeline))
+        return timeline;
+    gw_timeline_free(timeline);
+    return NULL;
 }
 
 bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis)

@@ -86,7 +86,7 @@ static int run_main(int argc, char **argv)
         gw_clock_lock_release(&lock);
         return status;
     }
-    gw_timeline *timeline = gw_timeline_new();
+    gw_timeline *timeline = gw_output_timeline(&chosen.output);
     if (!timeline)
         return gw_complain("out of memory.");
     char command[sizeof timeline->command] = "";
