@@ -132,8 +132,6 @@ static int attach(settings *chosen, gw_timeline *timeline)
     gw_proc_inspect(&root);
     gw_watch_options *options = &chosen->watching.watch;
     options->command = root.command;
-    options->roots = &chosen->roots;
-    options->whole_job = chosen->job;
 
     sigset_t requests;
     sigemptyset(&requests);
@@ -169,6 +167,8 @@ static int attach_main(int argc, char **argv)
     int status = parse(argc, argv, &chosen);
     if (status == GW_GO_ON)
         status = find_roots(&chosen, argv[optind]);
+    chosen.watching.watch.roots = &chosen.roots;
+    chosen.watching.watch.whole_job = chosen.job;
     if (status == GW_GO_ON)
         status = gw_watching_claim(&chosen.watching, false);
     if (status == GW_GO_ON) {
@@ -177,6 +177,7 @@ static int attach_main(int argc, char **argv)
         gw_timeline_free(timeline);
     }
     gw_pids_free(&chosen.roots);
+    gw_watching_free(&chosen.watching);
     return status;
 }
 

@@ -84,6 +84,7 @@ static int run_main(int argc, char **argv)
         status = gw_watching_claim(&chosen, true);
     if (status != GW_GO_ON) {
         gw_clock_lock_release(&lock);
+        gw_watching_free(&chosen);
         return status;
     }
     gw_timeline *timeline = gw_output_timeline(&chosen.output);
@@ -129,7 +130,8 @@ const gw_command gw_run_command = {
              "A\nverdict needs ten seconds of job.\n",
     .examples = "gpuwhy run -- python train.py\n"
                 "gpuwhy run -o job.gpuwhy -- torchrun --nproc-per-node=4 train.py\n"
-                "srun gpuwhy run --json=report.json --fail-on warning -- ./solver input.dat\n",
+                "srun gpuwhy run -o job-%h-%r.gpuwhy -- python train.py\n"
+                "srun gpuwhy run --json=report-%r.json --fail-on warning -- ./solver input.dat\n",
     .arguments = GW_TAKES_COMMAND,
     .main = run_main,
 };

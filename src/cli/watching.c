@@ -1,6 +1,9 @@
 #include "cli/watching.h"
 
+#include "cli/file_names.h"
 #include "identity/lookup.h"
+#include "sched/site.h"
+#include "sched/task.h"
 #include "store/recording.h"
 
 #include <errno.h>
@@ -25,7 +28,10 @@ static bool check_expected(const char *list)
 }
 
 const gw_option gw_watching_options[] = {
-    {"output", 'o', "FILE", "record to FILE, for `gpuwhy explain`", NULL},
+    {"output", 'o', "FILE",
+     "record to FILE, for `gpuwhy explain`. In any file name, %h is the host, %r the rank, %j the "
+     "job and %p the PID",
+     NULL},
     {"force", 'f', NULL, "replace FILE if it exists", NULL},
     {"interval", GW_OPTION_INTERVAL, "MS",
      "sample every MS milliseconds (default: 200 for the first minute, then 1000)", NULL},
@@ -62,10 +68,49 @@ bool gw_watching_option(gw_watching *watching, int id, const char *value)
     }
 }
 
+static gw_name_values name_values(const gw_watch_options *options)
+{
+    int pid = options->roots ? options->roots->items[0] : getpid();
+    json_t *env = options->roots ? gw_proc_env(pid) : gw_own_env();
+    json_t *site = gw_site_read(pid, env);
+    if (!options->whole_job)
+        gw_task_add(site, pid);
+    gw_name_values values = gw_name_values_of(site, pid);
+    json_decref(site);
+    json_decref(env);
+    return values;
+}
+
+static bool expand_names(gw_watching *watching)
+{
+    gw_name_values values;
+    bool known = false;
+    for (size_t i = 0; i < GW_COUNT(watching->names); i++) {
+        const char **path =
+            i < GW_FORM_COUNT ? &watching->output.paths[i] : &watching->watch.recording_path;
+        if (!*path || !strchr(*path, '%'))
+            continue;
+        if (!known)
+            values = name_values(&watching->watch);
+        known = true;
+        if (!(*path = watching->names[i] = gw_expand_name(*path, &values)))
+            return false;
+    }
+    return true;
+}
+
+void gw_watching_free(gw_watching *watching)
+{
+    for (size_t i = 0; i < GW_COUNT(watching->names); i++)
+        free(watching->names[i]);
+}
+
 /* A clash of names is bad usage, found before anything has run. Any other failure is ours, and
  * must not cost a job its turn. */
 int gw_watching_claim(gw_watching *watching, bool must_go_on)
 {
+    if (!expand_names(watching))
+        return gw_complain("out of memory.");
     const char *path = watching->watch.recording_path;
     gw_error error;
     if (!path)

@@ -9,7 +9,8 @@ typedef struct {
     gw_output output;
     gw_watch_options watch;
     bool force;
-    double every_s, reported_s; /* 0: no reports along the way */
+    double every_s, reported_s;     /* 0: no reports along the way */
+    char *names[GW_FORM_COUNT + 1]; /* the paths that were expanded */
 } gw_watching;
 
 enum {
@@ -25,8 +26,11 @@ extern const gw_option gw_watching_options[];
 /* Takes one of those, or of gw_output_options. False after a message. */
 bool gw_watching_option(gw_watching *watching, int id, const char *value);
 
-/* Returns an exit status, or GW_GO_ON. With `must_go_on`, only a clash of names is fatal. */
+/* Expands the names of the files, and claims the recording.
+ * Returns an exit status, or GW_GO_ON. With `must_go_on`, only a clash of names is fatal. */
 int gw_watching_claim(gw_watching *watching, bool must_go_on);
+
+void gw_watching_free(gw_watching *watching);
 
 /* Prints the findings so far if that is due. Returns poll()'s timeout until it next is. */
 int gw_watching_report_so_far(gw_watching *watching, const gw_watch *watch);

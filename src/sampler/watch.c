@@ -4,6 +4,7 @@
 #include "proc/proc.h"
 #include "sampler/helpers.h"
 #include "sched/site.h"
+#include "sched/task.h"
 #include "store/notes.h"
 
 #include <errno.h>
@@ -88,6 +89,8 @@ static void describe_run(gw_watch *watch, const gw_watch_options *options)
     json_t *env = options->roots ? gw_proc_env(pid) : gw_own_env();
     env = env ? env : json_object();
     json_t *site = gw_site_read(pid, env);
+    if (!options->whole_job)
+        gw_task_add(site, pid);
     double interval_s = options->interval_ms ? options->interval_ms / 1000.0 : GW_FIRST_INTERVAL_S;
     add_note(watch, gw_note_run(host, options->command, env, interval_s));
     add_note(watch, gw_note_placement(site, options->expected));

@@ -48,9 +48,12 @@ static double to_ms(double seconds)
 
 json_t *gw_note_run(const char *host, const char *command, json_t *env, double interval_s)
 {
-    return json_pack("{ss ss so so sO sf sI}", "type", "run", "version", GPUWHY_VERSION, "host",
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return json_pack("{ss ss so so sO sf sf}", "type", "run", "version", GPUWHY_VERSION, "host",
                      gw_json_text(host), "command", gw_json_text(command), "env", env, "interval_s",
-                     interval_s, "started_unix_s", (json_int_t)time(NULL));
+                     interval_s, "started_unix_s",
+                     to_ms((double)now.tv_sec + (double)now.tv_nsec / 1e9));
 }
 
 static bool apply_run(const json_t *note, gw_timeline *timeline)
@@ -60,6 +63,8 @@ static bool apply_run(const json_t *note, gw_timeline *timeline)
     json_decref(timeline->env);
     timeline->env = json_incref(json_object_get(note, "env"));
     timeline->interval_s = seconds_of(note, "interval_s");
+    double started_s = seconds_of(note, "started_unix_s");
+    timeline->epoch_s = started_s > 0 ? started_s + timeline->window.from_s : 0;
     return true;
 }
 
