@@ -7,7 +7,7 @@
 #include "sampler/meter.h"
 #include "sampler/pollers.h"
 #include "sampler/spy.h"
-#include "sched/site.h"
+#include "sched/inquiry.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
@@ -311,7 +311,7 @@ int gw_sampler_main(int argc, char **argv)
         gw_pids_add(pid > 0 ? &self.tree.roots : &self.tree.strangers, abs(pid));
     }
     if (flags & GW_WHOLE_JOB && self.tree.roots.count)
-        GW_COPY(self.tree.job, gw_job_of(self.tree.roots.items[0]).text);
+        GW_COPY(self.tree.job, gw_job_of_promptly(self.tree.roots.items[0]).text);
 
     gw_allow_crashes();
     /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */

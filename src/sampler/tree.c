@@ -1,7 +1,7 @@
 #include "sampler/tree.h"
 
 #include "base/text.h"
-#include "sched/site.h"
+#include "sched/inquiry.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
@@ -71,7 +71,7 @@ static void look_at(gw_tree *tree, tracked *entry, const gw_proc_stat *stat, dou
     if (entry->owner == GW_OWNER_JOB)
         gw_proc_inspect(&process);
     if (entry->on_gpu && !entry->job[0])
-        GW_COPY(entry->job, gw_job_of(entry->pid).text);
+        GW_COPY(entry->job, gw_job_of_promptly(entry->pid).text);
     GW_COPY(process.job, entry->job);
     double age_s = at_s - entry->first_s;
     entry->look_again_s =
@@ -191,7 +191,7 @@ gw_owner gw_tree_owner(gw_tree *tree, int *pid, bool graphics_only, double at_s)
         *pid = group;
         gw_owner owner = owner_by_ancestry(tree, group, stat);
         if (owner == GW_OWNER_OTHER && tree->job[0] &&
-            strcmp(gw_job_of(group).text, tree->job) == 0) {
+            strcmp(gw_job_of_promptly(group).text, tree->job) == 0) {
             gw_pids_add(&tree->roots, group);
             owner = GW_OWNER_JOB;
         }
