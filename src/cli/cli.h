@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "diagnose/compare.h"
 #include "report/page.h"
+#include "report/redact.h"
 
 /* `explain --finding ID`. Returns the exit status. */
 int gw_print_finding(const char *id);
@@ -29,7 +30,8 @@ typedef struct {
     /* For a command with a report of its own: its text, and keys to add to the JSON. Or NULL. */
     void (*write_text)(const gw_diagnosis *, gw_page *, const void *context);
     void (*add_json)(const gw_diagnosis *, json_t *report, const void *context);
-    const void *context;
+    void (*redact_context)(gw_redaction *, void *context); /* if `context` has users' text */
+    void *context;
 } gw_output;
 
 extern const gw_option gw_output_options[];
@@ -58,7 +60,10 @@ bool gw_write_json(const json_t *report, FILE *out);
 
 bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis);
 
-/* gw_output_write() for a diagnosis, with --fail-on. */
+/* Starts with this user and the files on the command line. */
+gw_redaction gw_own_secrets(void);
+
+/* gw_output_write() for a diagnosis, with --fail-on. --redact changes it and its timeline. */
 int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream);
 
 #endif

@@ -63,6 +63,9 @@ const gw_option *gw_option_at(const gw_command *command, size_t position);
 int gw_parse_options(const gw_command *command, int argc, char **argv,
                      bool (*take)(void *context, int id, const char *value), void *context);
 
+/* The files that the parsed command line names, as options or arguments; NULL past the last. */
+const char *gw_named_file(size_t position);
+
 void gw_print_help(const gw_command *command);
 
 /* Prints "gpuwhy: ..." on stderr, and returns GW_EXIT_USAGE. */

@@ -58,6 +58,18 @@ static void explain_delay(void)
     gw_complain("waiting for the NVIDIA driver to start; --timeout sets for how long.");
 }
 
+static void redact_facts(gw_redaction *redaction, void *context)
+{
+    gw_node_facts *facts = context;
+    gw_redact_path(redaction, facts->nvml.path, sizeof facts->nvml.path);
+    gw_redact_path(redaction, facts->cuda.path, sizeof facts->cuda.path);
+    gw_redact_path(redaction, facts->kernel.disk_path, sizeof facts->kernel.disk_path);
+    gw_redact_path(redaction, facts->unfound_library, sizeof facts->unfound_library);
+    gw_redact_path(redaction, facts->stubs_on_path, sizeof facts->stubs_on_path);
+    for (size_t i = 0; i < facts->need_count; i++)
+        gw_redact_path(redaction, facts->needs[i].path, sizeof facts->needs[i].path);
+}
+
 static int doctor_main(int argc, char **argv)
 {
     static gw_node_facts facts;
@@ -66,6 +78,7 @@ static int doctor_main(int argc, char **argv)
                         .fail_on = GW_ERROR,
                         .write_text = gw_doctor_write_text,
                         .add_json = gw_doctor_add_json,
+                        .redact_context = redact_facts,
                         .context = &facts}};
     int status = parse(argc, argv, &chosen);
     if (status != GW_GO_ON)

@@ -3,7 +3,12 @@
 
 #include "html/html.h"
 #include "model/plots.h"
+#include "report/markdown.h"
 #include "report/report.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const gw_output *output;
@@ -37,8 +42,13 @@ static bool write_form(const void *context, gw_form form, FILE *out)
         return false;
     if (output->add_json)
         output->add_json(diagnosis, report, output->context);
-    bool written = form == GW_FORM_HTML ? gw_html_report(diagnosis, output->comparison, report, out)
-                                        : gw_write_json(report, out);
+    bool written = true;
+    if (form == GW_FORM_MARKDOWN)
+        gw_report_markdown(report, out);
+    else if (form == GW_FORM_HTML)
+        written = gw_html_report(diagnosis, output->comparison, report, out);
+    else
+        written = gw_write_json(report, out);
     json_decref(report);
     return written;
 }
@@ -59,8 +69,36 @@ bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis)
            diagnosis->findings[0].severity >= output->fail_on;
 }
 
+gw_redaction gw_own_secrets(void)
+{
+    gw_redaction redaction = {0};
+    const struct passwd *user = getpwuid(getuid());
+    gw_redaction_add(&redaction, GW_SECRET_USER, user ? user->pw_name : getenv("USER"));
+    const char *path;
+    for (size_t i = 0; (path = gw_named_file(i)); i++) {
+        gw_redaction_add(&redaction, GW_SECRET_PATH, path);
+        gw_redaction_add(&redaction, GW_SECRET_PATH, basename(path));
+    }
+    return redaction;
+}
+
+static bool redact(const gw_output *output, const gw_diagnosis *diagnosis)
+{
+    gw_redaction redaction = gw_own_secrets();
+    if (output->redact_context)
+        output->redact_context(&redaction, output->context);
+    if (output->comparison)
+        gw_redact_diagnosis(&redaction, (gw_diagnosis *)output->comparison->runs[0]);
+    gw_redact_diagnosis(&redaction, (gw_diagnosis *)diagnosis);
+    bool done = !redaction.failed;
+    gw_redaction_free(&redaction);
+    return done;
+}
+
 int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream)
 {
+    if (output->redact && !redact(output, diagnosis))
+        return gw_complain("out of memory.");
     int status = gw_output_write(output, write_form, &(subject){output, diagnosis}, stream);
     return status == GW_EXIT_DONE && gw_output_fails(output, diagnosis) ? GW_EXIT_FINDING : status;
 }

@@ -42,11 +42,31 @@ static void explain_delay(void)
                 "persistence mode.");
 }
 
+static void redact_tenants(gw_redaction *redaction, void *context)
+{
+    gw_node *node = context;
+    for (size_t i = 0; i < node->resident_count; i++) {
+        gw_tenant *tenant = &node->residents[i].tenant;
+        gw_redaction_add(redaction, GW_SECRET_USER, tenant->user);
+        gw_redaction_add(redaction, GW_SECRET_COMMAND, tenant->command);
+        gw_redaction_add_job(redaction, tenant->job);
+    }
+    for (size_t i = 0; i < node->resident_count; i++) {
+        gw_tenant *tenant = &node->residents[i].tenant;
+        tenant->uid = -1;
+        GW_REDACT(redaction, tenant->user);
+        GW_REDACT(redaction, tenant->name);
+        GW_REDACT(redaction, tenant->command);
+        GW_REDACT(redaction, tenant->job);
+    }
+}
+
 static int node_main(int argc, char **argv)
 {
     gw_node node;
     settings chosen = {.output = {.write_text = gw_node_write_text,
                                   .add_json = gw_node_add_json,
+                                  .redact_context = redact_tenants,
                                   .context = &node}};
     int status = parse(argc, argv, &chosen);
     if (status != GW_GO_ON)

@@ -42,6 +42,30 @@ static int refuse(const gw_command *command, int id, char **argv)
                        word, command->name ? command->name : "", command->name ? " " : "");
 }
 
+/* Like getopt's own state, this is of the one command line that a process has. */
+static struct {
+    const char *values[MAX_OPTIONS];
+    size_t value_count, argument_count;
+    char **arguments;
+} named;
+
+const char *gw_named_file(size_t position)
+{
+    if (position < named.value_count)
+        return named.values[position];
+    position -= named.value_count;
+    return position < named.argument_count ? named.arguments[position] : NULL;
+}
+
+static void note_file(const gw_command *command, int id, const char *value)
+{
+    const gw_option *option;
+    for (size_t i = 0; value && (option = gw_option_at(command, i)); i++)
+        if (option->id == id && named.value_count < MAX_OPTIONS &&
+            (strstr(option->value, "FILE") || strstr(option->value, "DIR")))
+            named.values[named.value_count++] = value;
+}
+
 int gw_parse_options(const gw_command *command, int argc, char **argv,
                      bool (*take)(void *context, int id, const char *value), void *context)
 {
@@ -68,9 +92,12 @@ int gw_parse_options(const gw_command *command, int argc, char **argv,
         if (id == GW_OPTION_HTML && optarg == argv[optind - 1] && !strcasestr(optarg, ".htm"))
             return gw_complain("--html would write to \"%s\". Name the page as --html=FILE.",
                                optarg);
+        note_file(command, id, optarg);
         if (!take(context, id, optarg))
             return GW_EXIT_USAGE;
     }
+    named.arguments = argv + optind;
+    named.argument_count = command->arguments == GW_TAKES_FILES ? (size_t)(argc - optind) : 0;
     return GW_GO_ON;
 }
 

@@ -41,7 +41,7 @@ gw_page gw_page_for(FILE *out, int fd)
     };
 }
 
-static bool is_control(uint32_t character)
+bool gw_is_control(uint32_t character)
 {
     bool reorders = (character >= 0x2028 && character <= 0x202E) ||
                     (character >= 0x2066 && character <= 0x2069);
@@ -55,7 +55,7 @@ static int columns_of(const gw_page *page, const char *text, size_t size)
     int columns = 0;
     for (const char *end = text + size; text < end;) {
         uint32_t character = gw_next_character(&text);
-        columns += page->utf8 && character >= 0x2E80 && !is_control(character) ? 2 : 1;
+        columns += page->utf8 && character >= 0x2E80 && !gw_is_control(character) ? 2 : 1;
     }
     return columns;
 }
@@ -74,7 +74,7 @@ static void put(gw_page *page, const char *text, size_t size)
         int columns = columns_of(page, start, (size_t)(text - start));
         if (page->width && page->column + columns > page->width)
             wrap(page);
-        if (is_control(character) || (character >= 0x80 && !page->utf8))
+        if (gw_is_control(character) || (character >= 0x80 && !page->utf8))
             fputc('?', page->out);
         else
             fwrite(start, 1, (size_t)(text - start), page->out);

@@ -25,6 +25,9 @@ typedef struct {
 /* Follows the terminal behind `fd`, COLUMNS, NO_COLOR, TERM and the locale's variables. */
 gw_page gw_page_for(FILE *out, int fd);
 
+/* Would it move the cursor or reorder the text around it, or is it no character at all? */
+bool gw_is_control(uint32_t character);
+
 /* Starts a line at `indent`; what wraps goes on at `hanging`. */
 void gw_page_line(gw_page *page, int indent, int hanging);
 /* Adds words after `gap` spaces, wrapping between them. */

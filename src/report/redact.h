@@ -1,0 +1,46 @@
+/* --redact: takes users, hosts, paths and arguments out of what a report is written from. */
+#ifndef GW_REDACT_H
+#define GW_REDACT_H
+
+#include "diagnose/diagnose.h"
+
+typedef enum {
+    GW_SECRET_USER, /* becomes user-1, user-2... */
+    GW_SECRET_HOST, /* likewise */
+    GW_SECRET_PATH,
+    GW_SECRET_COMMAND, /* keeps its program's name */
+    GW_SECRET_QUOTE,   /* a line that the job printed */
+    GW_SECRET_KIND_COUNT
+} gw_secret_kind;
+
+/* What is known to be private. All zeros is empty. */
+typedef struct {
+    struct gw_secret *secrets;
+    size_t count, capacity;
+    int numbered[GW_SECRET_KIND_COUNT];
+    bool failed; /* out of memory: nothing may be written */
+} gw_redaction;
+
+void gw_redaction_add(gw_redaction *redaction, gw_secret_kind kind, const char *text);
+/* PBS names a job 1234.server. */
+void gw_redaction_add_job(gw_redaction *redaction, const char *job);
+void gw_redaction_free(gw_redaction *redaction);
+
+/* Replaces the secrets in a text, also where they were cut short, and any other private path or
+ * network address. */
+void gw_redact_text(gw_redaction *redaction, char *text, size_t size);
+#define GW_REDACT(redaction, array) gw_redact_text(redaction, array, sizeof(array))
+
+/* Adds a path and replaces it, unless it is one that every node has. */
+void gw_redact_path(gw_redaction *redaction, char *path, size_t size);
+
+/* Redacts every string in an object or array. */
+void gw_redact_json(gw_redaction *redaction, json_t *value);
+
+/* Adds a timeline's secrets, and changes it in place. */
+void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline);
+
+/* Both the diagnosis and its timeline. The findings stay what they were. */
+void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis);
+
+#endif

@@ -1,0 +1,105 @@
+/* Knows where a timeline and a diagnosis keep users' text. */
+#include "report/redact.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A path may have spaces, so it runs to the end of its clause. */
+static void add_waited_paths(gw_redaction *redaction, const gw_wait *wait)
+{
+    char text[sizeof wait->text];
+    GW_COPY(text, wait->text);
+    for (char *clause = text, *end; clause; clause = end ? end + 2 : NULL) {
+        if ((end = strstr(clause, "; ")))
+            *end = '\0';
+        const char *path = strstr(clause, " /");
+        if (path)
+            gw_redaction_add(redaction, GW_SECRET_PATH, path + 1);
+    }
+}
+
+static void add_secrets(gw_redaction *redaction, const gw_timeline *timeline)
+{
+    gw_redaction_add(redaction, GW_SECRET_HOST, timeline->host);
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        gw_redaction_add(redaction, GW_SECRET_HOST, timeline->gpus[i]->names.host);
+    gw_redaction_add_job(redaction, gw_env(timeline->site, "job"));
+    gw_redaction_add(redaction, GW_SECRET_COMMAND, timeline->command);
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        gw_redaction_add(redaction, GW_SECRET_COMMAND, timeline->processes[i].command);
+        gw_redaction_add_job(redaction, timeline->processes[i].job);
+    }
+    for (size_t i = 0; i < timeline->wait_count; i++)
+        add_waited_paths(redaction, &timeline->waits[i]);
+    gw_redaction_add(redaction, GW_SECRET_PATH, timeline->host_side.read.path);
+    gw_redaction_add(redaction, GW_SECRET_PATH, timeline->host_side.written.path);
+    for (size_t i = 0; i < timeline->stacks.count; i++) {
+        const char *file = timeline->stacks.places[i].file;
+        gw_redaction_add(redaction, GW_SECRET_PATH, file);
+        gw_redaction_add(redaction, GW_SECRET_PATH, basename(file));
+    }
+    for (gw_message_kind kind = 0; kind < GW_MESSAGE_KIND_COUNT; kind++) {
+        gw_redaction_add(redaction, GW_SECRET_PATH, timeline->messages.first[kind].file);
+        gw_redaction_add(redaction, GW_SECRET_QUOTE, timeline->messages.first[kind].text);
+    }
+}
+
+static void redact_process(gw_redaction *redaction, gw_process *process)
+{
+    GW_REDACT(redaction, process->name);
+    GW_REDACT(redaction, process->job);
+    gw_redact_json(redaction, process->env);
+    json_t *command = process->command ? json_string_nocheck(process->command) : NULL;
+    gw_redact_json(redaction, command);
+    free(process->command);
+    process->command = command ? strdup(json_string_value(command)) : NULL;
+    json_decref(command);
+}
+
+void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline)
+{
+    add_secrets(redaction, timeline);
+    GW_REDACT(redaction, timeline->host);
+    GW_REDACT(redaction, timeline->command);
+    GW_REDACT(redaction, timeline->driver.problem);
+    GW_REDACT(redaction, timeline->sampler_problem);
+    GW_REDACT(redaction, timeline->host_side.read.path);
+    GW_REDACT(redaction, timeline->host_side.written.path);
+    GW_REDACT(redaction, timeline->stacks.problem);
+    GW_REDACT(redaction, timeline->traces.problem);
+    GW_REDACT(redaction, timeline->traces.library);
+    gw_redact_json(redaction, timeline->env);
+    gw_redact_json(redaction, timeline->site);
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        GW_REDACT(redaction, timeline->gpus[i]->names.host);
+    for (size_t i = 0; i < timeline->process_count; i++)
+        redact_process(redaction, &timeline->processes[i]);
+    for (size_t i = 0; i < timeline->wait_count; i++)
+        GW_REDACT(redaction, timeline->waits[i].text);
+    for (size_t i = 0; i < timeline->stacks.count; i++)
+        GW_REDACT(redaction, timeline->stacks.places[i].file);
+    for (size_t i = 0; i < timeline->remark_count; i++)
+        GW_REDACT(redaction, timeline->remarks[i]);
+    for (gw_message_kind kind = 0; kind < GW_MESSAGE_KIND_COUNT; kind++) {
+        GW_REDACT(redaction, timeline->messages.first[kind].file);
+        GW_REDACT(redaction, timeline->messages.first[kind].text);
+    }
+}
+
+void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis)
+{
+    gw_redact_timeline(redaction, (gw_timeline *)diagnosis->timeline);
+    /* It points into the site, whose string may just have been replaced. */
+    if (diagnosis->allocation.job)
+        diagnosis->allocation.job = gw_env(diagnosis->timeline->site, "job");
+    GW_REDACT(redaction, diagnosis->verdict);
+    for (size_t i = 0; i < diagnosis->unchecked_count; i++)
+        GW_REDACT(redaction, diagnosis->unchecked[i].reason);
+    for (size_t i = 0; i < diagnosis->finding_count; i++) {
+        gw_finding *finding = &diagnosis->findings[i];
+        GW_REDACT(redaction, finding->summary);
+        GW_REDACT(redaction, finding->fix);
+        for (size_t line = 0; line < finding->evidence_count; line++)
+            GW_REDACT(redaction, finding->evidence[line]);
+    }
+}
