@@ -134,7 +134,7 @@ static int answer(const gw_diagnosis *diagnosis, const settings *chosen, char **
 
 static int which_main(int argc, char **argv)
 {
-    settings chosen = {.snapshot.helper_program = "/proc/self/exe"};
+    settings chosen = {.snapshot = {.helper_program = "/proc/self/exe", .names_only = true}};
     int status = parse(argc, argv, &chosen);
     if (status != GW_GO_ON)
         return status;

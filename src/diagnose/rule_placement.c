@@ -244,8 +244,8 @@ static bool is_neighbour(const gw_diagnosis *diagnosis, const gw_process *proces
     bool stranger =
         process->owner == GW_OWNER_OTHER ||
         (process->owner == GW_OWNER_UNKNOWN && diagnosis->timeline->gpus[use->gpu]->job_held);
-    return stranger && !use->is_service && !(job && strcmp(process->job, job) == 0) &&
-           lasts(diagnosis->timeline, use);
+    return stranger && !use->is_service && !(process->traits & GW_TRAIT_SIBLING) &&
+           !(job && strcmp(process->job, job) == 0) && lasts(diagnosis->timeline, use);
 }
 
 static void add_neighbour(const gw_diagnosis *diagnosis, gw_finding *finding,

@@ -19,7 +19,8 @@ enum {
     GW_TRAIT_VLLM = 1 << 7,
     GW_TRAIT_DELEGATES = 1 << 8, /* docker, srun, ssh: the work runs outside the process tree */
     GW_TRAIT_PYTHON = 1 << 9,
-    GW_TRAIT_FORKED = 1 << 10, /* it has not executed a program of its own */
+    GW_TRAIT_FORKED = 1 << 10,  /* it has not executed a program of its own */
+    GW_TRAIT_SIBLING = 1 << 11, /* not the job's, but of another task of the same launch */
     GW_TRAITS_OF_FRAMEWORKS = GW_TRAIT_TORCH | GW_TRAIT_TENSORFLOW | GW_TRAIT_JAX,
 };
 

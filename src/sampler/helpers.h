@@ -11,8 +11,9 @@
 enum {
     GW_ASK_CUDA = 1, /* for its order of the GPUs */
     GW_STACKS = 2,
-    GW_WHOLE_JOB = 4,    /* the first root stands for its scheduler's job */
-    GW_FOR_EXPORTER = 8, /* also read GW_ENCODER_PCT and the metrics after it */
+    GW_WHOLE_JOB = 4,       /* the first root stands for its scheduler's job */
+    GW_FOR_EXPORTER = 8,    /* also read GW_ENCODER_PCT and the metrics after it */
+    GW_NAMES_ONLY = 1 << 8, /* with GW_ONCE: only what names the GPUs and says who is on them */
 };
 #define GW_SAMPLER_NAME "gpuwhy-sampler"
 int gw_sampler_main(int argc, char **argv);

@@ -2,6 +2,7 @@
 
 #include "identity/allocation.h"
 #include "proc/proc.h"
+#include "sampler/helpers.h"
 #include "sampler/watch.h"
 #include "sched/site.h"
 
@@ -78,7 +79,9 @@ bool gw_snapshot(const gw_snapshot_options *options, gw_timeline *timeline, gw_e
                                                     gw_env(timeline->env, "_CONDOR_SLOT"), error))
         return false;
 
-    gw_watch_once(timeline, options->helper_program, gw_order_matters(timeline->env));
+    gw_watch_once(timeline, options->helper_program,
+                  (gw_order_matters(timeline->env) ? GW_ASK_CUDA : 0) |
+                      (options->names_only ? GW_NAMES_ONLY : 0));
     if (options->pid)
         deny_missing_files(pid, timeline);
     if (options->pid && gw_site_is_foreign(pid))

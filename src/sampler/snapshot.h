@@ -8,6 +8,7 @@ typedef struct {
     const char *helper_program;
     int pid;             /* 0 for our own view */
     const char *ad_path; /* an HTCondor machine ad, or NULL */
+    bool names_only;     /* leave out power, clocks and temperature */
 } gw_snapshot_options;
 
 /* False if the process or the ad cannot be read. A driver's failure shows in the timeline. */

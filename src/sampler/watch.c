@@ -255,14 +255,14 @@ void gw_watch_detach(gw_watch *watch, bool unfinished)
     finish(watch, gw_note_detached(gw_now_s() - watch->start_s, unfinished));
 }
 
-void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda)
+void gw_watch_once(gw_timeline *timeline, const char *helper_program, int sampler_flags)
 {
     gw_watch watch = {
         .timeline = timeline, .sampler.fd = -1, .recorder.fd = -1, .start_s = gw_now_s()};
     gw_pids numbers = {0};
     gw_pids_add(&numbers, 0);
     gw_pids_add(&numbers, GW_ONCE);
-    gw_pids_add(&numbers, ask_cuda ? GW_ASK_CUDA : 0);
+    gw_pids_add(&numbers, sampler_flags);
     gw_pids_add(&numbers, -getpid());
     if (timeline->subject_pid)
         gw_pids_add(&numbers, timeline->subject_pid);

@@ -51,6 +51,6 @@ void gw_watch_finish(gw_watch *watch, gw_ending ending);
 void gw_watch_detach(gw_watch *watch, bool unfinished);
 
 /* One look at the GPUs, and at the timeline's `subject_pid` and its descendants. */
-void gw_watch_once(gw_timeline *timeline, const char *helper_program, bool ask_cuda);
+void gw_watch_once(gw_timeline *timeline, const char *helper_program, int sampler_flags);
 
 #endif

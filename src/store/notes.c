@@ -248,6 +248,17 @@ static bool apply_stacks_problem(const json_t *note, gw_timeline *timeline)
     return true;
 }
 
+json_t *gw_note_remark(const char *text)
+{
+    return json_pack("{ss so}", "type", "remark", "text", gw_json_text(text));
+}
+
+static bool apply_remark(const json_t *note, gw_timeline *timeline)
+{
+    gw_timeline_remark(timeline, "%s", text_of(note, "text"));
+    return true;
+}
+
 json_t *gw_note_attached(void)
 {
     return json_pack("{ss}", "type", "attached");
@@ -321,6 +332,7 @@ bool gw_note_apply(const json_t *note, gw_timeline *timeline)
         {"storage", apply_storage},
         {"stack", apply_stack},
         {"stacks", apply_stacks_problem},
+        {"remark", apply_remark},
         {"attached", apply_attached},
         {"detached", apply_detached},
     };

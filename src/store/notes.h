@@ -14,6 +14,8 @@ json_t *gw_note_wait(const gw_wait *wait);
 json_t *gw_note_storage(const gw_storage *file, bool written);
 json_t *gw_note_stack(const gw_place *place, double at_s, double util_pct);
 json_t *gw_note_stacks_problem(const char *problem);
+/* A sentence on the data, for the end of the report. */
+json_t *gw_note_remark(const char *text);
 json_t *gw_note_attached(void);
 json_t *gw_note_sampler_problem(const char *problem, bool crashed);
 json_t *gw_note_end(double at_s, gw_ending ending);
