@@ -1,0 +1,37 @@
+/* A plot's line as SVG, and as data for timelines.js. That script redraws in the same way. */
+#ifndef GW_HTML_CURVE_H
+#define GW_HTML_CURVE_H
+
+#include "model/plot.h"
+
+#include <stdio.h>
+
+/* The viewBox of every chart. */
+enum {
+    GW_CHART_WIDTH = 1000,
+    GW_CHART_HEIGHT = 100
+};
+
+typedef struct {
+    const gw_plot_line *line;
+    double offset_s;
+    double axis_s, top; /* at the right edge, and at the upper */
+} gw_curve;
+
+/* The mean as a line, with the area under it if `filled`, and a band from minimum to maximum. */
+void gw_curve_draw(const gw_curve *curve, bool filled, FILE *out);
+
+/* Hatches what the line does not cover before `end_s`. Returns whether there was any. */
+bool gw_curve_draw_holes(const gw_curve *curve, double end_s, FILE *out);
+
+/* About `most` points at most, with values in multiples of `quantum`. */
+void gw_curve_encode(const gw_curve *curve, size_t most, double quantum, FILE *out);
+
+/* The mean, minimum and maximum of the whole line, which has points. */
+gw_plot_point gw_line_whole(const gw_plot_line *line);
+
+/* Fills `into` with the range and the mean of one line of several plots. False without memory. */
+bool gw_lines_summarise(const gw_plot *const *plots, size_t count, int line, double axis_s,
+                        gw_plot_line *into);
+
+#endif
