@@ -49,7 +49,7 @@ portable: ## build build/portable/gpuwhy, which needs only glibc 2.28
 	@scripts/deps build portable
 	@scripts/build-portable build/portable
 	@scripts/check-portable build/portable/gpuwhy build/portable/workloads/gpuwhy-workload \
-		build/portable/*.so build/portable/sim/with-node build/portable/sim/*.so.*
+		build/portable/*.so* build/portable/sim/with-node build/portable/sim/*.so.*
 	@scripts/smoke build/portable
 
 lint: ## check format and lint of the C, shell and Python

@@ -17,7 +17,7 @@ set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINAR
 include(top/top.cmake)
 include(exporter/exporter.cmake OPTIONAL)
 include(prometheus/prometheus.cmake OPTIONAL)
-include(api/api.cmake OPTIONAL)
+include(api/api.cmake)
 
 # `explain --finding` prints the docs page itself.
 embed(gpuwhy ${PROJECT_SOURCE_DIR}/docs/findings.md)

@@ -4,6 +4,7 @@
 #include "clocks/keeper.h"
 #include "cuda/order.h"
 #include "doctor/examiner.h"
+#include "sampler/agent.h"
 #include "sampler/helpers.h"
 #include "sched/inquiry.h"
 
@@ -18,7 +19,7 @@ static const struct {
     {GW_SAMPLER_NAME, gw_sampler_main},           {GW_RECORDER_NAME, gw_recorder_main},
     {GW_WITNESS_NAME, gw_witness_main},           {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
     {GW_CLOCK_KEEPER_NAME, gw_clock_keeper_main}, {GW_EXAMINER_NAME, gw_examiner_main},
-    {GW_AD_READER_NAME, gw_ad_reader_main},
+    {GW_AD_READER_NAME, gw_ad_reader_main},       {GW_AGENT_NAME, gw_agent_main},
 };
 
 static bool is(const char *word, const char *name)

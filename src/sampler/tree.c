@@ -1,6 +1,7 @@
 #include "sampler/tree.h"
 
 #include "base/text.h"
+#include "sampler/agent.h"
 #include "sched/inquiry.h"
 #include "store/notes.h"
 #include "store/stream.h"
@@ -101,6 +102,16 @@ static void forget_unseen(gw_tree *tree, double at_s)
     tree->tracked_count = kept;
 }
 
+/* Until its main() has run, it has the command's name, and only its arguments tell. */
+static bool is_agent(int pid, const gw_proc_stat *stat)
+{
+    char first[sizeof GW_AGENT_NAME + 1];
+    if (strcmp(stat->name, "gpuwhy") != 0)
+        return strcmp(stat->name, GW_AGENT_NAME) == 0;
+    return gw_proc_read(pid, "cmdline", first, sizeof first) <= 0 ||
+           strcmp(first, GW_AGENT_NAME) == 0;
+}
+
 void gw_tree_scan(gw_tree *tree, double at_s)
 {
     gw_pids queue = {0};
@@ -118,7 +129,7 @@ void gw_tree_scan(gw_tree *tree, double at_s)
         if (gw_pids_have(&tree->strangers, pid) || !gw_proc_read_stat(pid, &stat) ||
             (i >= tree->roots.count && gw_pids_have(&tree->roots, pid)))
             continue;
-        if (stat.state == 'Z' && stat.threads <= 1)
+        if ((stat.state == 'Z' && stat.threads <= 1) || is_agent(pid, &stat))
             continue;
         gw_pids_add(&tree->members, pid);
         gw_proc_add_children(pid, &queue);
