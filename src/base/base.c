@@ -17,11 +17,21 @@ bool gw_fail(gw_error *error, const char *format, ...)
     return false;
 }
 
-double gw_now_s(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double gw_now_s(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double gw_wall_clock_s(void)
+{
+    return seconds_on(CLOCK_REALTIME);
 }
 
 int gw_timeout_ms(double deadline_s)

@@ -22,6 +22,9 @@ bool gw_fail(gw_error *error, const char *format, ...) GW_PRINTF(2, 3);
 /* Seconds on a clock that never steps and that all processes of a node share. */
 double gw_now_s(void);
 
+/* Seconds from 1970, on a clock that may step: for dates, never for lengths. */
+double gw_wall_clock_s(void);
+
 /* Milliseconds until a gw_now_s() deadline, as poll() wants them. */
 int gw_timeout_ms(double deadline_s);
 

@@ -1,6 +1,7 @@
 /* gpuwhy attach */
 #include "cli/watching.h"
 
+#include "cli/delivery.h"
 #include "sched/members.h"
 
 #include <errno.h>
@@ -119,11 +120,22 @@ static bool watch_until_end(settings *chosen, gw_watch *watch, int signals)
         int status;
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             gw_watch_reaped(watch, pid, status);
-        if (fds[0].revents || !watch->sampler.pid)
+        if (fds[0].revents || !gw_watch_goes_on(watch))
             return true;
-        gw_watching_report_so_far(&chosen->watching, watch);
+        gw_watching_tend(&chosen->watching, watch);
     }
     return false;
+}
+
+static int report(const gw_output *output, gw_timeline *timeline)
+{
+    gw_diagnosis *diagnosis = gw_diagnose(timeline);
+    if (!diagnosis)
+        return gw_complain("out of memory.");
+    gw_delivery delivery = gw_delivery_start(output, diagnosis);
+    int status = gw_delivery_finish(&delivery, output, diagnosis, stdout);
+    free(diagnosis);
+    return status;
 }
 
 static int attach(settings *chosen, gw_timeline *timeline)
@@ -146,17 +158,14 @@ static int attach(settings *chosen, gw_timeline *timeline)
                     "alone; a verdict needs ten seconds.");
 
     gw_watch watch;
-    gw_watch_start(&watch, timeline, options);
+    gw_watching_start(&chosen->watching, &watch, timeline);
     gw_watch_job_started(&watch);
     gw_watch_detach(&watch, watch_until_end(chosen, &watch, signals));
     close(signals);
     free(root.command);
     json_decref(root.env);
 
-    gw_diagnosis *diagnosis = gw_diagnose(timeline);
-    int status = diagnosis ? gw_output_report(&chosen->watching.output, diagnosis, stdout)
-                           : gw_complain("out of memory.");
-    free(diagnosis);
+    int status = report(&chosen->watching.output, timeline);
     return status != GW_EXIT_USAGE && timeline->driver.state > GW_DRIVER_OK ? GW_EXIT_NO_DRIVER
                                                                             : status;
 }

@@ -1,5 +1,7 @@
 #include "cli/job.h"
 
+#include "cli/delivery.h"
+#include "cli/ending.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
@@ -14,6 +16,8 @@
 
 /* A job may tidy its terminal before it obeys Ctrl-Z. A later stop is somebody else's doing. */
 static const double STOP_FOLLOWS_S = 5;
+/* For the threads of a killed helper to be counted out. */
+static const double ROOM_WAIT_S = 0.1;
 
 typedef struct {
     pid_t pid;
@@ -33,17 +37,29 @@ typedef struct {
     struct sigaction child_action;
 } inheritance;
 
-/* Returns 0, or the errno that kept the command from running. */
-static int start(supervised *job, char **command, const inheritance *inherited)
+/* Under a limit on processes or memory, our helpers may have taken the job's room. */
+static pid_t fork_job(supervised *job)
 {
-    int report[2];
-    if (pipe2(report, O_CLOEXEC) != 0)
-        return errno;
+    double deadline_s = gw_now_s() + ROOM_WAIT_S;
+    pid_t pid = fork();
+    if (pid >= 0)
+        return pid;
+    gw_watch_make_room(&job->watch, "the limits on processes or memory left no room for gpuwhy's "
+                                    "helpers");
+    gw_helper_abandon(&job->relay.witness);
+    while ((pid = fork()) < 0 && gw_now_s() < deadline_s)
+        usleep(10000);
+    return pid;
+}
+
+/* Returns 0, or the errno that kept the command from running. It closes the pipe `report`. */
+static int start(supervised *job, char **command, const inheritance *inherited, const int report[2])
+{
     /* A signal from before the fork cannot have reached the job, whoever else got it. */
     sigset_t early;
     sigpending(&early);
     sigdelset(&early, SIGCHLD);
-    job->pid = fork();
+    job->pid = fork_job(job);
     int cause = job->pid < 0 ? errno : 0;
     if (job->pid == 0) {
         /* Under Yama only an ancestor may read what a process waits for; the sampler is none. */
@@ -59,7 +75,7 @@ static int start(supervised *job, char **command, const inheritance *inherited)
         cause = errno;
         _exit(write(report[1], &cause, sizeof cause) == sizeof cause ? 127 : 126);
     }
-    while (sigtimedwait(&early, NULL, &(struct timespec){0}) > 0)
+    while (job->pid > 0 && sigtimedwait(&early, NULL, &(struct timespec){0}) > 0)
         ;
     close(report[1]);
     if (job->pid > 0 && read(report[0], &cause, sizeof cause) == sizeof cause)
@@ -97,8 +113,8 @@ static void reap(supervised *job)
         bool gone = WIFEXITED(status) || WIFSIGNALED(status);
         if (pid == job->pid && gone) {
             job->ended = true;
-            job->ending = WIFEXITED(status) ? (gw_ending){true, WEXITSTATUS(status), 0}
-                                            : (gw_ending){true, 0, WTERMSIG(status)};
+            job->ending = gw_ending_of(status);
+            gw_ending_settle(job->ending);
         } else if (pid == job->pid && WIFSTOPPED(status)) {
             job_stopped(job, WSTOPSIG(status));
         } else if (pid == job->pid) {
@@ -109,17 +125,6 @@ static void reap(supervised *job)
             gw_watch_reaped(&job->watch, pid, status);
         }
     }
-}
-
-static void deliver_to_self(int number)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    signal(number, SIG_DFL);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
 }
 
 /* The shell waits for us, so we stop with the job; but away from a terminal, only for a signal that
@@ -133,7 +138,7 @@ static void stop_with_job(supervised *job)
     /* The rest of a pipeline is in our group, and stops with us. */
     if (job->had_terminal)
         kill(0, number);
-    deliver_to_self(number);
+    gw_deliver_to_self(number);
     /* With no shell above us the kernel ignores the stop; otherwise `fg` has given us the terminal.
      */
     if (job->had_terminal)
@@ -161,25 +166,54 @@ static void take_signal(supervised *job, int signals)
 
 static void supervise(supervised *job, gw_watching *watching, int signals)
 {
+    gw_ending_guard(job->pid);
     for (reap(job); !job->ended; reap(job)) {
         stop_with_job(job);
+        int timeout_ms = gw_watching_tend(watching, &job->watch);
+        gw_ending_guard_work(false);
         struct pollfd fds[] = {
             {signals, POLLIN, 0},
             {job->watch.sampler.fd, POLLIN, 0},
             {job->watch.tracing ? gw_tracing_fd(job->watch.tracing) : -1, POLLIN, 0}};
-        poll(fds, GW_COUNT(fds), gw_watching_report_so_far(watching, &job->watch));
-        if (fds[1].revents)
-            gw_watch_pump(&job->watch);
-        if (fds[2].revents)
-            gw_watch_pump_trace(&job->watch);
+        poll(fds, GW_COUNT(fds), timeout_ms);
         if (fds[0].revents)
             take_signal(job, signals);
         else
             gw_relay_follow(&job->relay, job->pid);
+        gw_ending_guard_work(true);
+        if (fds[1].revents)
+            gw_watch_pump(&job->watch);
+        if (fds[2].revents)
+            gw_watch_pump_trace(&job->watch);
         if (!job->stopped && gw_terminal_is_wanted(job->terminal, job->pid))
             lend_and_continue(job);
     }
     gw_terminal_take_back(job->terminal, job->pid);
+}
+
+static gw_ending not_started(const char *command, int cause, gw_error *error)
+{
+    gw_fail(error, "%s: %s", command,
+            cause == ENOENT && !strchr(command, '/') ? "command not found" : strerror(cause));
+    return (gw_ending){true, cause == ENOENT ? 127 : 126, 0};
+}
+
+void gw_job_become(char **command, const char *why)
+{
+    gw_mention("%s. The job runs without being watched.", why);
+    execvp(command[0], command);
+    gw_error error;
+    gw_ending ending = not_started(command[0], errno, &error);
+    gw_mention("%s", error.text);
+    gw_end_alike(ending);
+}
+
+static _Noreturn void step_aside(char **command, const inheritance *inherited, int cause)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0);
+    sigaction(SIGCHLD, &inherited->child_action, NULL);
+    sigprocmask(SIG_SETMASK, &inherited->mask, NULL);
+    gw_job_become(command, gw_phrasef("no room beside the job: %s", strerror(cause)).text);
 }
 
 bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw_error *error)
@@ -192,18 +226,22 @@ bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inherited.child_action);
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 
+    /* What the job cannot start without comes before the helpers. */
+    int report[2], signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0 || pipe2(report, O_CLOEXEC) != 0) {
+        int cause = errno;
+        gw_watching_free(watching);
+        step_aside(command, &inherited, cause);
+    }
     supervised job = {.terminal = gw_terminal_open()};
-    int signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-    int cause = signals < 0 ? errno : 0;
     gw_relay_start(&job.relay, options->helper_program, command);
-    gw_watch_start(&job.watch, timeline, options);
-    if (!cause)
-        cause = start(&job, command, &inherited);
+    gw_watching_start(watching, &job.watch, timeline);
+    int cause = start(&job, command, &inherited, report);
+    if (job.pid < 0)
+        step_aside(command, &inherited, cause);
     if (cause) {
-        job.ending = (gw_ending){true, cause == ENOENT ? 127 : 126, 0};
-        gw_fail(error, "%s: %s", command[0],
-                cause == ENOENT && !strchr(command[0], '/') ? "command not found"
-                                                            : strerror(cause));
+        job.ending = not_started(command[0], cause, error);
+        gw_ending_settle(job.ending);
     } else {
         gw_watch_job_started(&job.watch);
         supervise(&job, watching, signals);
@@ -212,38 +250,4 @@ bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw
     gw_helper_abandon(&job.relay.witness);
     timeline->ending = job.ending;
     return !cause;
-}
-
-static gw_ending final_ending;
-
-static void on_interruption(int number)
-{
-    (void)number;
-    gw_job_end_alike(final_ending);
-}
-
-void gw_job_allow_interruption(gw_ending ending)
-{
-    static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-    final_ending = ending;
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < GW_COUNT(requests); i++) {
-        /* Ignoring drops what is pending, which was meant for the job. */
-        signal(requests[i], SIG_IGN);
-        signal(requests[i], on_interruption);
-        sigaddset(&set, requests[i]);
-    }
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-}
-
-void gw_job_end_alike(gw_ending ending)
-{
-    if (ending.signal) {
-        /* Our core dump would replace the job's. */
-        prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); // NOLINT(bugprone-signal-handler): a bare system call
-        deliver_to_self(ending.signal);
-    }
-    /* PID 1 of a container cannot signal itself to death. */
-    _exit(ending.signal ? 128 + ending.signal : ending.status);
 }

@@ -4,13 +4,12 @@
 
 #include "cli/watching.h"
 
-/* Returns once the command has ended, with every signal blocked. If it could not be started,
- * returns false, with the status that a shell would give in the timeline's ending. */
+/* Returns once the command has ended, with ending.h's guard in place and all other signals blocked.
+ * If it could not be started, returns false, with the status that a shell would give in the
+ * timeline's ending. Where limits leave no room for a second process, it is gw_job_become(). */
 bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw_error *error);
 
-/* From now on a request to terminate ends this process as the job ended. */
-void gw_job_allow_interruption(gw_ending ending);
-
-_Noreturn void gw_job_end_alike(gw_ending ending);
+/* The last resort: says why, and executes the command in place of this process. */
+_Noreturn void gw_job_become(char **command, const char *why);
 
 #endif

@@ -1,6 +1,8 @@
 /* gpuwhy run */
 #include "cli/job.h"
 
+#include "cli/delivery.h"
+#include "cli/ending.h"
 #include "clocks/lock.h"
 
 #include <fcntl.h>
@@ -72,6 +74,25 @@ static int lock_clocks(gw_clock_lock *lock, int mhz, gw_watching *chosen, char *
     return GW_GO_ON;
 }
 
+/* Returns how `run` is to end. */
+static gw_ending report(const gw_output *output, gw_timeline *timeline)
+{
+    gw_ending ending = timeline->ending;
+    gw_diagnosis *diagnosis = gw_diagnose(timeline);
+    if (!diagnosis) {
+        gw_mention("out of memory, so there is no report.");
+        return ending;
+    }
+    if (!ending.status && !ending.signal && gw_output_fails(output, diagnosis))
+        ending.status = GW_EXIT_FINDING;
+    gw_ending_settle(ending);
+    gw_delivery delivery = gw_delivery_start(output, diagnosis);
+    gw_ending_limit_printing();
+    gw_delivery_finish(&delivery, output, diagnosis, stderr);
+    free(diagnosis);
+    return ending;
+}
+
 static int run_main(int argc, char **argv)
 {
     fill_closed_stdio();
@@ -88,37 +109,31 @@ static int run_main(int argc, char **argv)
         return status;
     }
     gw_timeline *timeline = gw_output_timeline(&chosen.output);
-    if (!timeline)
-        return gw_complain("out of memory.");
+    if (!timeline) {
+        gw_watching_free(&chosen);
+        gw_job_become(argv + optind, "out of memory");
+    }
     char command[sizeof timeline->command] = "";
     for (int i = optind; i < argc; i++)
         gw_append_argument(command, sizeof command, argv[i]);
     chosen.watch.command = command;
 
     gw_error error;
-    bool ran = gw_job_run(argv + optind, &chosen, timeline, &error), failed = false;
+    bool ran = gw_job_run(argv + optind, &chosen, timeline, &error);
     gw_ending ending = timeline->ending;
-    gw_job_allow_interruption(ending);
+    gw_ending_allow_interruption();
     if (lock_mhz) {
         gw_clock_lock_release(&lock);
         gw_clock_lock_remark(&lock, timeline);
     }
-    gw_diagnosis *diagnosis = ran ? gw_diagnose(timeline) : NULL;
-    if (diagnosis) {
-        gw_output_report(&chosen.output, diagnosis, stderr);
-        failed = gw_output_fails(&chosen.output, diagnosis);
-    } else if (ran) {
-        gw_complain("out of memory.");
+    if (!ran) {
+        gw_mention("%s", error.text);
+        gw_watching_discard(&chosen);
     } else {
-        gw_complain("%s", error.text);
-        if (chosen.watch.recording_path)
-            unlink(chosen.watch.recording_path);
+        ending = report(&chosen.output, timeline);
     }
-    free(diagnosis);
     gw_timeline_free(timeline);
-    if (failed && !ending.status && !ending.signal)
-        ending.status = GW_EXIT_FINDING;
-    gw_job_end_alike(ending);
+    gw_end_alike(ending);
 }
 
 const gw_command gw_run_command = {

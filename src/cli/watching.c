@@ -1,18 +1,20 @@
 #include "cli/watching.h"
 
+#include "cli/chore.h"
+#include "cli/delivery.h"
 #include "cli/file_names.h"
 #include "identity/lookup.h"
-#include "sched/site.h"
+#include "sampler/recorder_link.h"
 #include "sched/task.h"
-#include "store/recording.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const long SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 3600000;
+/* For a look at a name, on a file system that may hang. */
+static const double NAME_WAIT_S = 0.25, REMOVAL_WAIT_S = 2;
 
 static bool check_expected(const char *list)
 {
@@ -46,6 +48,18 @@ const gw_option gw_watching_options[] = {
     {0},
 };
 
+/* It would compare each file with the others, which gw_watching_claim() does with a deadline. */
+static bool take_output_option(gw_output *output, int id, const char *value)
+{
+    gw_output before = *output;
+    memset((void *)output->paths, 0, sizeof output->paths);
+    bool taken = gw_output_option(output, id, value);
+    for (gw_form form = 0; form < GW_FORM_COUNT; form++)
+        if (!output->paths[form])
+            output->paths[form] = before.paths[form];
+    return taken;
+}
+
 bool gw_watching_option(gw_watching *watching, int id, const char *value)
 {
     switch (id) {
@@ -64,66 +78,132 @@ bool gw_watching_option(gw_watching *watching, int id, const char *value)
         return gw_parse_integer("--interval", value, SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS,
                                 &watching->watch.interval_ms);
     default:
-        return gw_output_option(&watching->output, id, value);
+        return take_output_option(&watching->output, id, value);
     }
 }
 
-static gw_name_values name_values(const gw_watch_options *options)
+static const char **path_of(gw_watching *watching, size_t file)
 {
+    return file < GW_FORM_COUNT ? &watching->output.paths[file] : &watching->watch.recording_path;
+}
+
+static bool any_path_has(gw_watching *watching, const char *text)
+{
+    for (size_t i = 0; i < GW_COUNT(watching->names); i++)
+        if (*path_of(watching, i) && strstr(*path_of(watching, i), text))
+            return true;
+    return false;
+}
+
+static gw_name_values name_values(gw_watching *watching)
+{
+    const gw_watch_options *options = &watching->watch;
     int pid = options->roots ? options->roots->items[0] : getpid();
     json_t *env = options->roots ? gw_proc_env(pid) : gw_own_env();
-    json_t *site = gw_site_read(pid, env);
+    gw_inquiry inquiry;
+    gw_inquiry_start(&inquiry, options->helper_program, pid, env);
+    if (any_path_has(watching, "%j"))
+        gw_inquiry_hear(&inquiry, gw_now_s() + GW_AD_WAIT_S);
     if (!options->whole_job)
-        gw_task_add(site, pid);
-    gw_name_values values = gw_name_values_of(site, pid);
-    json_decref(site);
+        gw_task_add(inquiry.site, pid);
+    gw_name_values values = gw_name_values_of(inquiry.site, pid);
+    gw_inquiry_end(&inquiry);
     json_decref(env);
     return values;
 }
 
-static bool expand_names(gw_watching *watching)
+/* Without memory, that file is not written. */
+static void expand_names(gw_watching *watching)
 {
-    gw_name_values values;
-    bool known = false;
+    if (!any_path_has(watching, "%"))
+        return;
+    gw_name_values values = name_values(watching);
     for (size_t i = 0; i < GW_COUNT(watching->names); i++) {
-        const char **path =
-            i < GW_FORM_COUNT ? &watching->output.paths[i] : &watching->watch.recording_path;
-        if (!*path || !strchr(*path, '%'))
-            continue;
-        if (!known)
-            values = name_values(&watching->watch);
-        known = true;
-        if (!(*path = watching->names[i] = gw_expand_name(*path, &values)))
-            return false;
+        const char **path = path_of(watching, i);
+        if (*path)
+            *path = watching->names[i] = gw_expand_name(*path, &values);
     }
-    return true;
 }
 
 void gw_watching_free(gw_watching *watching)
 {
+    if (watching->watch.recorder.pid)
+        gw_helper_abandon(&watching->watch.recorder);
     for (size_t i = 0; i < GW_COUNT(watching->names); i++)
         free(watching->names[i]);
+}
+
+/* It complains, too. */
+static int names_clash(const void *context)
+{
+    const gw_watching *watching = context;
+    gw_output others = watching->output;
+    if (watching->watch.recording_path &&
+        !gw_output_spares(&others, watching->watch.recording_path))
+        return true;
+    for (gw_form form = 0; form < GW_FORM_COUNT; form++) {
+        const char *path = others.paths[form];
+        others.paths[form] = NULL;
+        if (path && !gw_output_spares(&others, path))
+            return true;
+    }
+    return false;
+}
+
+/* Returns a chore's outcome: true, after a message, if two of the names are one file. */
+static int look_for_clash(gw_watching *watching)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < GW_COUNT(watching->names); i++)
+        count += *path_of(watching, i) != NULL;
+    if (count < 2)
+        return false;
+    int outcome = gw_chore_await(gw_chore_start(names_clash, watching), gw_now_s() + NAME_WAIT_S);
+    return outcome == true ? names_clash(watching) : outcome;
 }
 
 /* A clash of names is bad usage, found before anything has run. Any other failure is ours, and
  * must not cost a job its turn. */
 int gw_watching_claim(gw_watching *watching, bool must_go_on)
 {
-    if (!expand_names(watching))
-        return gw_complain("out of memory.");
-    const char *path = watching->watch.recording_path;
-    gw_error error;
-    if (!path)
-        return GW_GO_ON;
-    if (!gw_output_spares(&watching->output, path))
+    gw_watch_options *options = &watching->watch;
+    expand_names(watching);
+    int clash = look_for_clash(watching);
+    if (clash == true || !options->recording_path)
+        return clash == true ? GW_EXIT_USAGE : GW_GO_ON;
+    gw_recorder_news news = gw_recorder_start(&options->recorder, options->helper_program,
+                                              options->recording_path, watching->force);
+    watching->claimed = news.event == GW_RECORDER_CLAIMED;
+    /* Two spellings of a name show as one only once the file exists. */
+    if (watching->claimed && !clash && look_for_clash(watching) == true)
         return GW_EXIT_USAGE;
-    if (gw_recording_claim(path, watching->force, &error))
-        return gw_output_spares(&watching->output, path) ? GW_GO_ON : GW_EXIT_USAGE;
-    if (errno == EEXIST || !must_go_on)
-        return gw_complain("%s.", error.text);
-    gw_complain("%s. The job runs without a recording.", error.text);
-    watching->watch.recording_path = NULL;
+    if (options->recorder.pid)
+        return GW_GO_ON;
+    if (news.event == GW_RECORDER_REFUSED || !must_go_on)
+        return gw_complain("%s.", news.error.text);
+    gw_mention("%s. The job runs without a recording.", news.error.text);
+    watching->no_recording = news.error;
+    options->recording_path = NULL;
     return GW_GO_ON;
+}
+
+static int remove_file(const void *path)
+{
+    return unlink(path) == 0;
+}
+
+void gw_watching_discard(const gw_watching *watching)
+{
+    if (watching->claimed)
+        gw_chore_await(gw_chore_start(remove_file, watching->watch.recording_path),
+                       gw_now_s() + REMOVAL_WAIT_S);
+}
+
+void gw_watching_start(gw_watching *watching, gw_watch *watch, gw_timeline *timeline)
+{
+    if (watching->no_recording.text[0])
+        gw_timeline_remark(timeline, "There is no recording: %s.", watching->no_recording.text);
+    gw_watch_start(watch, timeline, &watching->watch);
 }
 
 static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
@@ -146,13 +226,15 @@ static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
     free(diagnosis);
 }
 
-int gw_watching_report_so_far(gw_watching *watching, const gw_watch *watch)
+int gw_watching_tend(gw_watching *watching, gw_watch *watch)
 {
+    int timeout_ms = gw_watch_tend(watch);
     if (watching->every_s <= 0)
-        return -1;
+        return timeout_ms;
     if (gw_now_s() - watch->start_s >= watching->reported_s + watching->every_s) {
         watching->reported_s = gw_now_s() - watch->start_s;
         report_so_far(watching, watch->timeline);
     }
-    return gw_timeout_ms(watch->start_s + watching->reported_s + watching->every_s);
+    int due_ms = gw_timeout_ms(watch->start_s + watching->reported_s + watching->every_s);
+    return timeout_ms < 0 ? due_ms : GW_MIN(timeout_ms, due_ms);
 }

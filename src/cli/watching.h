@@ -9,6 +9,8 @@ typedef struct {
     gw_output output;
     gw_watch_options watch;
     bool force;
+    bool claimed;                   /* the recording is known to be our file */
+    gw_error no_recording;          /* why there is none, although one was asked for */
     double every_s, reported_s;     /* 0: no reports along the way */
     char *names[GW_FORM_COUNT + 1]; /* the paths that were expanded */
 } gw_watching;
@@ -30,9 +32,14 @@ bool gw_watching_option(gw_watching *watching, int id, const char *value);
  * Returns an exit status, or GW_GO_ON. With `must_go_on`, only a clash of names is fatal. */
 int gw_watching_claim(gw_watching *watching, bool must_go_on);
 
+/* Removes the recording of a job that never ran. */
+void gw_watching_discard(const gw_watching *watching);
+
 void gw_watching_free(gw_watching *watching);
 
-/* Prints the findings so far if that is due. Returns poll()'s timeout until it next is. */
-int gw_watching_report_so_far(gw_watching *watching, const gw_watch *watch);
+void gw_watching_start(gw_watching *watching, gw_watch *watch, gw_timeline *timeline);
+
+/* gw_watch_tend(), and the findings so far if those are due. Returns poll()'s timeout. */
+int gw_watching_tend(gw_watching *watching, gw_watch *watch);
 
 #endif

@@ -2,10 +2,11 @@
  * samples, and a driver that crashes costs no recording. */
 #include "sampler/helpers.h"
 
-#include "base/spawn.h"
+#include "base/message.h"
+#include "sampler/recorder_link.h"
 #include "store/recording.h"
 
-#include <math.h>
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,18 +55,40 @@ static bool record_until_end(gw_recorder *recorder, gw_bytes *input, gw_error *e
     }
 }
 
-int gw_recorder_main(int argc, char **argv)
+static bool record(const char *path, gw_error *error)
 {
-    if (argc != 2)
-        return EXIT_FAILURE;
-    gw_error error;
+    /* A watch that is called off leaves the file empty, and so free for the next try. */
+    if (recv(GW_HELPER_FD, (char[1]){0}, 1, MSG_PEEK) <= 0)
+        return true;
     gw_bytes input = {0};
-    gw_recorder *recorder = gw_recorder_open(argv[1], &error);
-    bool recorded = recorder && record_until_end(recorder, &input, &error);
+    gw_recorder *recorder = gw_recorder_open(path, error);
+    bool recorded = recorder && record_until_end(recorder, &input, error);
     gw_recorder_close(recorder);
     gw_bytes_free(&input);
-    /* The closing NUL tells success from a recorder that was killed. */
-    const char *outcome = recorded ? "" : error.text;
-    send(GW_HELPER_FD, outcome, strlen(outcome) + 1, MSG_NOSIGNAL);
+    return recorded;
+}
+
+static void tell(gw_recorder_news *news, gw_recorder_event event)
+{
+    news->event = event;
+    gw_message_send(GW_HELPER_FD, news, sizeof *news);
+}
+
+int gw_recorder_main(int argc, char **argv)
+{
+    if (argc < 2)
+        return EXIT_FAILURE;
+    gw_recorder_news news = {0};
+    tell(&news, GW_RECORDER_READY);
+    bool replace = argc > 2 && strcmp(argv[2], GW_RECORDER_REPLACE) == 0;
+    int claim = gw_recording_claim(argv[1], replace, &news.error);
+    if (claim < 0) {
+        tell(&news, errno == EEXIST ? GW_RECORDER_REFUSED : GW_RECORDER_UNCLAIMED);
+        return EXIT_FAILURE;
+    }
+    tell(&news, GW_RECORDER_CLAIMED);
+    bool recorded = record(argv[1], &news.error);
+    close(claim);
+    tell(&news, recorded ? GW_RECORDER_COMPLETE : GW_RECORDER_FAILED);
     return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

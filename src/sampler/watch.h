@@ -7,14 +7,16 @@
 #include "base/spawn.h"
 #include "proc/proc.h"
 #include "sampler/tracing.h"
+#include "sched/inquiry.h"
 #include "store/stream.h"
 
 typedef struct {
     const char *helper_program; /* an executable that dispatches to sampler/helpers.h */
     const char *command;
-    const char *recording_path; /* already claimed; or NULL */
-    const char *expected;       /* names of GPUs, with commas between; or NULL */
-    int interval_ms;            /* 0 for the default */
+    const char *recording_path; /* or NULL */
+    gw_helper recorder;   /* from gw_recorder_start(), for that path; the watch takes it over */
+    const char *expected; /* names of GPUs, with commas between; or NULL */
+    int interval_ms;      /* 0 for the default */
     bool trace, stacks;
     /* To watch processes that run already, with their descendants, in place of future children. */
     const gw_pids *roots;
@@ -29,11 +31,31 @@ typedef struct {
     double start_s;
     gw_stream stream;
     gw_bytes input, unrecorded;
+    gw_inquiry inquiry;
+    const char *expected;
+    double wall_start_s, wall_offset_s;
+
+    /* For starting the sampler again. */
+    const char *helper_program;
+    gw_pids sampler_arguments;
+    int restarts;
+    double restart_s; /* when that is next due; 0 for never */
 } gw_watch;
 
 /* Call just before the job is started. Children that the caller has by then are not the job's. */
-void gw_watch_start(gw_watch *watch, gw_timeline *timeline, const gw_watch_options *options);
+void gw_watch_start(gw_watch *watch, gw_timeline *timeline, gw_watch_options *options);
 void gw_watch_job_started(gw_watch *watch);
+
+/* Ends the helpers, to make room for a job that cannot start beside them. Call it before
+ * gw_watch_job_started(). */
+void gw_watch_make_room(gw_watch *watch, const char *why);
+
+/* Call before each wait: it starts a sampler in place of one that died, a few times at most.
+ * Returns poll()'s timeout until it is next needed, or -1. */
+int gw_watch_tend(gw_watch *watch);
+
+/* Is there a sampler, or will there be one? */
+bool gw_watch_goes_on(const gw_watch *watch);
 
 /* Call when `sampler.fd` is readable. */
 void gw_watch_pump(gw_watch *watch);

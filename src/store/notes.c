@@ -5,12 +5,16 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static const char *text_of(const json_t *note, const char *key)
 {
     const char *text = json_string_value(json_object_get(note, key));
     return text ? text : "";
+}
+
+bool gw_note_is(const json_t *note, const char *type)
+{
+    return strcmp(text_of(note, "type"), type) == 0;
 }
 
 static int integer_of(const json_t *note, const char *key)
@@ -48,12 +52,9 @@ static double to_ms(double seconds)
 
 json_t *gw_note_run(const char *host, const char *command, json_t *env, double interval_s)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     return json_pack("{ss ss so so sO sf sf}", "type", "run", "version", GPUWHY_VERSION, "host",
                      gw_json_text(host), "command", gw_json_text(command), "env", env, "interval_s",
-                     interval_s, "started_unix_s",
-                     to_ms((double)now.tv_sec + (double)now.tv_nsec / 1e9));
+                     interval_s, "started_unix_s", to_ms(gw_wall_clock_s()));
 }
 
 static bool apply_run(const json_t *note, gw_timeline *timeline)
@@ -122,6 +123,15 @@ json_t *gw_note_gpu(size_t position, const gw_gpu_names *names)
         "capability", names->capability, "mig_enabled", names->mig_enabled, "parent_uuid",
         gw_json_text(names->parent_uuid), "gpu_instance", names->gpu_instance, "compute_instance",
         names->compute_instance, "unreachable", (int)names->unreachable);
+}
+
+bool gw_note_replaces_gpu(const json_t *note, const gw_timeline *timeline)
+{
+    size_t position = (size_t)integer_of(note, "position");
+    if (!gw_note_is(note, "gpu") || position >= timeline->gpu_count)
+        return false;
+    const char *uuid = timeline->gpus[position]->names.uuid;
+    return uuid[0] && strcmp(uuid, text_of(note, "uuid")) != 0;
 }
 
 static bool apply_gpu(const json_t *note, gw_timeline *timeline)
@@ -300,6 +310,39 @@ static bool apply_sampler_problem(const json_t *note, gw_timeline *timeline)
     return true;
 }
 
+json_t *gw_note_resumed(void)
+{
+    return json_pack("{ss}", "type", "resumed");
+}
+
+json_t *gw_note_clock(double at_s, double offset_s)
+{
+    return json_pack("{ss sf sf}", "type", "clock", "at_s", to_ms(at_s), "offset_s",
+                     to_ms(offset_s));
+}
+
+static bool apply_clock(const json_t *note, gw_timeline *timeline)
+{
+    (void)note;
+    gw_timeline_remark(timeline, "The node's wall clock stepped during the run. No figure here "
+                                 "depends on it.");
+    return true;
+}
+
+json_t *gw_note_ads_unread(void)
+{
+    return json_pack("{ss}", "type", "ads-unread");
+}
+
+static bool apply_ads_unread(const json_t *note, gw_timeline *timeline)
+{
+    (void)note;
+    gw_timeline_remark(timeline,
+                       "HTCondor's ads had not been read by the end, so only the job's "
+                       "variables tell its allocation. Their file system may be hanging.");
+    return true;
+}
+
 json_t *gw_note_end(double at_s, gw_ending ending)
 {
     return json_pack("{ss sf si si}", "type", "end", "at_s", to_ms(at_s), "status", ending.status,
@@ -335,9 +378,11 @@ bool gw_note_apply(const json_t *note, gw_timeline *timeline)
         {"remark", apply_remark},
         {"attached", apply_attached},
         {"detached", apply_detached},
+        {"clock", apply_clock},
+        {"ads-unread", apply_ads_unread},
     };
     for (size_t i = 0; i < GW_COUNT(types); i++)
-        if (strcmp(types[i].type, text_of(note, "type")) == 0)
+        if (gw_note_is(note, types[i].type))
             return types[i].apply(note, timeline);
     return true;
 }

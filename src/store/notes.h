@@ -18,12 +18,22 @@ json_t *gw_note_stacks_problem(const char *problem);
 json_t *gw_note_remark(const char *text);
 json_t *gw_note_attached(void);
 json_t *gw_note_sampler_problem(const char *problem, bool crashed);
+/* The ticks that follow are a new sampler's: see resume.h. */
+json_t *gw_note_resumed(void);
+/* The wall clock was set, by this much since the start. */
+json_t *gw_note_clock(double at_s, double offset_s);
+json_t *gw_note_ads_unread(void);
 json_t *gw_note_end(double at_s, gw_ending ending);
 /* The end of a watch that was attached, and so cannot know how the job ended. */
 json_t *gw_note_detached(double at_s, bool unfinished);
 
 /* The type "trace", which store/trace_notes.c makes and reads. */
 bool gw_note_apply_trace(const json_t *note, gw_timeline *timeline);
+
+bool gw_note_is(const json_t *note, const char *type);
+
+/* Is it a "gpu" note that gives a position of the timeline's to another GPU? */
+bool gw_note_replaces_gpu(const json_t *note, const gw_timeline *timeline);
 
 /* Notes and keys from a later version are passed over. */
 bool gw_note_apply(const json_t *note, gw_timeline *timeline);

@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -34,35 +35,72 @@ char *gw_sqlite_uri(const char *path, const char *query)
     return sqlite3_str_finish(uri);
 }
 
-bool gw_recording_claim(const char *path, bool overwrite, gw_error *error)
+/* An empty file, as mktemp leaves one, holds nothing to lose; but another task's file is also empty
+ * at first. The lock tells them apart, where the file system has locks. Returns an errno. */
+static int take(int fd, bool overwrite)
 {
     struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return overwrite ? EBUSY : EEXIST;
+    if (fstat(fd, &status) != 0)
+        return errno;
+    if (status.st_size && !overwrite)
+        return EEXIST;
+    return status.st_size && ftruncate(fd, 0) != 0 ? errno : 0;
+}
+
+int gw_recording_claim(const char *path, bool overwrite, gw_error *error)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        gw_fail(error, "cannot record to %s: it is not a regular file", path);
         errno = EINVAL;
-        return gw_fail(error, "cannot record to %s: it is not a regular file", path);
+        return -1;
     }
-    /* An empty file, as mktemp leaves one, holds nothing to lose. */
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (overwrite ? O_TRUNC : O_EXCL), 0666);
-    if (fd < 0 && errno == EEXIST && stat(path, &status) == 0 && status.st_size == 0)
-        fd = open(path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0) {
-        int cause = errno;
-        if (cause == EEXIST)
-            gw_fail(error, "%s exists. Choose another name, or add --force to replace it", path);
-        else
-            gw_fail(error, "cannot record to %s: %s", path, strerror(cause));
-        errno = cause;
-        return false;
+    int fd = -1, cause = EEXIST;
+    if (overwrite || !exists || !status.st_size) {
+        int flags = O_WRONLY | O_CLOEXEC | (exists ? 0 : O_CREAT | (overwrite ? 0 : O_EXCL));
+        fd = open(path, flags, 0666);
+        cause = fd < 0 ? errno : take(fd, overwrite);
     }
-    close(fd);
-    return true;
+    if (!cause)
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    if (cause == EEXIST)
+        gw_fail(error,
+                "%s exists. Choose another name (%%r in it is the task's rank), or add --force to "
+                "replace it",
+                path);
+    else
+        gw_fail(error, "cannot record to %s: %s", path,
+                cause == EBUSY ? "another gpuwhy is writing it" : strerror(cause));
+    errno = cause;
+    return -1;
+}
+
+/* SQLite loses the errno of a failure on its journal, so a file beside the recording is made to
+ * grow in the same way. Returns an errno, or 0. */
+static int probe_room(const char *path)
+{
+    static const char page[4096];
+    char name[PATH_MAX];
+    struct stat status;
+    snprintf(name, sizeof name, "%s-XXXXXX", path);
+    int fd = stat(path, &status) == 0 ? mkostemp(name, O_CLOEXEC) : -1;
+    if (fd < 0)
+        return errno;
+    unlink(name);
+    int cause = pwrite(fd, page, sizeof page, status.st_size + (off_t)sizeof page) < 0 ? errno : 0;
+    return close(fd) != 0 && !cause ? errno : cause;
 }
 
 static bool failed(const gw_recorder *recorder, gw_error *error)
 {
-    int cause = sqlite3_system_errno(recorder->db);
-    return gw_fail(error, "%s%s%s", sqlite3_errmsg(recorder->db), cause ? ": " : "",
-                   cause ? strerror(cause) : "");
+    const char *path = recorder->db ? sqlite3_db_filename(recorder->db, "main") : NULL;
+    int cause = path && *path ? probe_room(path) : sqlite3_system_errno(recorder->db);
+    return gw_fail(error, "%s", cause ? strerror(cause) : sqlite3_errmsg(recorder->db));
 }
 
 static bool execute(const gw_recorder *recorder, const char *sql, gw_error *error)

@@ -12,8 +12,9 @@ enum {
 
 typedef struct gw_recorder gw_recorder;
 
-/* Creates the empty file that a recorder will open, so that two runs cannot both have it. */
-bool gw_recording_claim(const char *path, bool overwrite, gw_error *error);
+/* Creates the empty file that a recorder will open. Returns a descriptor to hold meanwhile, so that
+ * two runs cannot both have it; or -1, with errno EEXIST if `overwrite` would have helped. */
+int gw_recording_claim(const char *path, bool overwrite, gw_error *error);
 
 gw_recorder *gw_recorder_open(const char *path, gw_error *error);
 bool gw_recorder_add(gw_recorder *recorder, const uint8_t *data, const gw_record *record,

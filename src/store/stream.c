@@ -99,6 +99,7 @@ void gw_stream_free(gw_stream *stream)
     free(stream->rows);
     free(stream->decoded);
     free(stream->holders);
+    free(stream->seam.processes);
     gw_bytes_free(&stream->body);
     *stream = (gw_stream){0};
 }
@@ -215,7 +216,7 @@ static bool read_tick(gw_stream *stream, const gw_record *record, gw_timeline *t
         get_row(&in, &stream->rows[i], &stream->decoded[i]);
     stream->decoded_count = count;
     gw_sample moment = {.at_s = (double)stream->at_ms / 1000, .after_end = flags & TICK_AFTER_END};
-    return !in.failed && gw_apply_tick(stream->decoded, count, moment, stream->holders, timeline);
+    return !in.failed && gw_apply_decoded(stream, moment, timeline);
 }
 
 bool gw_stream_read(gw_stream *stream, const gw_record *record, gw_timeline *timeline)
@@ -228,6 +229,8 @@ bool gw_stream_read(gw_stream *stream, const gw_record *record, gw_timeline *tim
         return true;
     json_t *note = json_loadb((const char *)record->body, record->body_size, 0, NULL);
     bool applied = note && gw_note_apply(note, timeline);
+    if (gw_note_is(note, "resumed"))
+        gw_resume(&stream->seam, timeline);
     json_decref(note);
     return applied;
 }

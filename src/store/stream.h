@@ -3,7 +3,7 @@
 #ifndef GW_STREAM_H
 #define GW_STREAM_H
 
-#include "model/timeline.h"
+#include "store/resume.h"
 
 enum {
     GW_RECORD_NOTE = 1,    /* a JSON object: see notes.h */
@@ -61,6 +61,7 @@ typedef struct {
     size_t decoded_count, decoded_capacity;
     gw_holder *holders;
     size_t holder_capacity;
+    gw_seam seam;
 } gw_stream;
 
 void gw_stream_free(gw_stream *stream);

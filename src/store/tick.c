@@ -4,13 +4,16 @@ enum {
     MAX_FINER = 128
 };
 
-static void apply_job_row(gw_timeline *timeline, const gw_sample *moment, const gw_readings *job)
+static void apply_job_row(gw_timeline *timeline, gw_seam *seam, const gw_sample *moment,
+                          const gw_readings *job)
 {
     double at_s = moment->at_s;
+    gw_resume_host(seam, timeline, at_s);
     if (!gw_timeline_admits(timeline, &at_s))
         return;
     gw_host *host = &timeline->host_side;
-    host->oom_kills = GW_MAX(host->oom_kills, (int)gw_value_or(job, GW_OOM_KILLS, 0));
+    host->oom_kills =
+        GW_MAX(host->oom_kills, seam->oom_kills + (int)gw_value_or(job, GW_OOM_KILLS, 0));
     if (moment->after_end) {
         if (!timeline->attached)
             timeline->left_running = (int)gw_value_or(job, GW_PROCESS_COUNT, 0);
@@ -19,13 +22,13 @@ static void apply_job_row(gw_timeline *timeline, const gw_sample *moment, const 
     gw_host_add(host, at_s, job);
     if (!timeline->ending.known)
         timeline->duration_s = GW_MAX(timeline->duration_s, at_s);
-    if (gw_has(job, GW_CPU_S) && job->value[GW_CPU_S] >= timeline->job_cpu_s) {
-        timeline->job_cpu_s = job->value[GW_CPU_S];
+    if (gw_has(job, GW_CPU_S) && seam->job_cpu_s + job->value[GW_CPU_S] >= timeline->job_cpu_s) {
+        timeline->job_cpu_s = seam->job_cpu_s + job->value[GW_CPU_S];
         timeline->job_cpu_at_s = moment->at_s;
     }
 }
 
-static void apply_totals(gw_timeline *timeline, const gw_row *row)
+static void apply_totals(gw_timeline *timeline, const gw_seam *seam, const gw_row *row)
 {
     gw_process *process = gw_timeline_find_process(timeline, row->subject);
     if (!process)
@@ -36,6 +39,7 @@ static void apply_totals(gw_timeline *timeline, const gw_row *row)
     process->queued_s = gw_value_or(&row->readings, GW_QUEUED_S, -1);
     process->read_mib = gw_value_or(&row->readings, GW_READ_MIB, -1);
     process->written_mib = gw_value_or(&row->readings, GW_WRITTEN_MIB, -1);
+    gw_resume_totals(seam, process);
 }
 
 static size_t gather_finer(const gw_row *rows, size_t count, int gpu, double *finer_pct)
@@ -48,16 +52,16 @@ static size_t gather_finer(const gw_row *rows, size_t count, int gpu, double *fi
     return found;
 }
 
-bool gw_apply_tick(const gw_row *rows, size_t count, gw_sample moment, gw_holder *holders,
-                   gw_timeline *timeline)
+static bool apply(const gw_row *rows, size_t count, gw_sample moment, gw_holder *holders,
+                  gw_seam *seam, gw_timeline *timeline)
 {
     size_t first_finer = count;
     for (size_t i = 0; i < count; i++) {
         if (rows[i].kind == GW_ROW_JOB) {
-            apply_job_row(timeline, &moment, &rows[i].readings);
+            apply_job_row(timeline, seam, &moment, &rows[i].readings);
             moment.host = gw_has(&rows[i].readings, GW_FEEDER_CORES) ? &rows[i].readings : NULL;
         } else if (rows[i].kind == GW_ROW_PROCESS) {
-            apply_totals(timeline, &rows[i]);
+            apply_totals(timeline, seam, &rows[i]);
         } else if (rows[i].kind == GW_ROW_FINER) {
             first_finer = GW_MIN(first_finer, i);
         }
@@ -77,7 +81,21 @@ bool gw_apply_tick(const gw_row *rows, size_t count, gw_sample moment, gw_holder
             holders[sample.holder_count++] = (gw_holder){rows[i + 1].subject, rows[i + 1].readings};
         if (!gw_timeline_gpu(timeline, sample.gpu))
             return false;
+        gw_resume_gpu(seam, timeline, sample.gpu, sample.at_s);
         gw_timeline_add_sample(timeline, &sample);
     }
     return true;
+}
+
+bool gw_apply_tick(const gw_row *rows, size_t count, gw_sample moment, gw_holder *holders,
+                   gw_timeline *timeline)
+{
+    return apply(rows, count, moment, holders, &(gw_seam){0}, timeline);
+}
+
+bool gw_apply_decoded(gw_stream *stream, gw_sample moment, gw_timeline *timeline)
+{
+    stream->seam.last_tick_s = moment.at_s;
+    return apply(stream->decoded, stream->decoded_count, moment, stream->holders, &stream->seam,
+                 timeline);
 }
