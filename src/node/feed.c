@@ -4,23 +4,25 @@
 #include "sampler/helpers.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const double REAP_WAIT_S = 0.5;
 
 void gw_feed_start(gw_watch *feed, gw_timeline *timeline, const char *helper_program,
-                   int interval_ms)
+                   int interval_ms, int flags, double start_s)
 {
-    *feed = (gw_watch){.timeline = timeline, .recorder.fd = -1, .start_s = gw_now_s()};
+    *feed = (gw_watch){.timeline = timeline, .recorder.fd = -1, .start_s = start_s};
     gw_phrase interval = gw_phrasef("%d", interval_ms);
-    gw_phrase flags = gw_phrasef("%d", gw_order_matters(timeline->env) ? GW_ASK_CUDA : 0);
-    char *argv[] = {GW_SAMPLER_NAME, "0", interval.text, flags.text, NULL};
+    gw_phrase wishes =
+        gw_phrasef("%d", flags | (gw_order_matters(timeline->env) ? GW_ASK_CUDA : 0));
+    char *argv[] = {GW_SAMPLER_NAME, "0", interval.text, wishes.text, NULL};
     gw_error error;
     if (!gw_helper_start(&feed->sampler, helper_program, argv, true, &error))
         GW_COPY(timeline->sampler_problem, error.text);
     else if (interval_ms != GW_ONCE)
-        gw_watch_job_started(feed);
+        send(feed->sampler.fd, &start_s, sizeof start_s, MSG_NOSIGNAL);
 }
 
 /* Its status says whether the driver crashed it. */

@@ -36,9 +36,12 @@ static void begin_timeline(const gw_jobs *jobs, gw_job *job, const gw_node *node
 {
     const gw_timeline *whole = node->timeline;
     /* Dozens of instances in each of dozens of timelines would cost too much memory. */
-    job->confined = job->root.confined || !job->root.env || has_instances(whole);
+    job->confined =
+        job->root.confined || !job->root.env || has_instances(whole) ||
+        (jobs->for_exporter && jobs->timeline_gpus + whole->gpu_count > GW_MAX_WIDE_GPUS);
+    size_t most = jobs->for_exporter ? GW_MAX_EXPORTED_GPUS : GW_MAX_TIMELINE_GPUS;
     if (job->root.presence != GW_PID_VISIBLE ||
-        jobs->timeline_gpus + (job->confined ? 1 : whole->gpu_count) > GW_MAX_TIMELINE_GPUS)
+        jobs->timeline_gpus + (job->confined ? 1 : whole->gpu_count) > most)
         return;
     gw_timeline *timeline = job->timeline = gw_timeline_new();
     if (!timeline)
@@ -72,7 +75,7 @@ static void apply_notes(gw_bytes *notes, gw_job *job)
     notes->size = 0;
 }
 
-static bool is_on(const gw_job *job, const gw_node_gpu *gpu)
+bool gw_job_is_on(const gw_job *job, const gw_node_gpu *gpu)
 {
     for (size_t i = 0; i < gpu->holder_count; i++)
         if (gw_pids_have(&job->holders, gpu->holders[i].pid))
@@ -84,7 +87,7 @@ static void place_gpus(gw_jobs *jobs, gw_job *job, const gw_node *node)
 {
     gw_timeline *timeline = job->timeline;
     for (size_t i = 0; i < node->timeline->gpu_count; i++) {
-        if (!job->places[i] && (!job->confined || is_on(job, gw_node_gpu_at(node, i))) &&
+        if (!job->places[i] && (!job->confined || gw_job_is_on(job, gw_node_gpu_at(node, i))) &&
             gw_timeline_gpu(timeline, timeline->gpu_count)) {
             job->places[i] = (short)timeline->gpu_count;
             timeline->gpus[timeline->gpu_count - 1]->last_s = node->at_s - job->start_s;
@@ -110,7 +113,7 @@ static bool copy_rows(gw_job *job, const gw_node *node, gw_rows *rows, gw_pids *
         if (row->kind == GW_ROW_GPU || row->kind == GW_ROW_FINER) {
             place = row->subject < GW_MAX_GPUS ? job->places[row->subject] : 0;
             util_pct = gw_value_or(&row->readings, GW_UTIL_PCT, 100);
-            on_it = is_on(job, gw_node_gpu_at(node, (size_t)row->subject));
+            on_it = gw_job_is_on(job, gw_node_gpu_at(node, (size_t)row->subject));
             if (place)
                 *gw_rows_add(rows, row->kind, place - 1) = row->readings;
         } else if (row->kind == GW_ROW_HOLDER && place) {
@@ -172,6 +175,10 @@ void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
         gw_meter_read(&job->meter, &job->tree, moment, rows);
         probe_wait(job, &idle, at_s);
     }
+    job->host = (gw_readings){0};
+    for (size_t i = 0; i < rows->count; i++)
+        if (rows->items[i].kind == GW_ROW_JOB)
+            job->host = rows->items[i].readings;
     gw_holder *scratch = job->timeline ? malloc((rows->count + 1) * sizeof *scratch) : NULL;
     if (scratch) {
         gw_apply_tick(rows->items, rows->count, (gw_sample){.at_s = at_s}, scratch, job->timeline);

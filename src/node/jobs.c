@@ -44,6 +44,8 @@ static void add_job(gw_jobs *jobs, const gw_node *node, int root_pid)
     gw_pids_add(&job->tree.strangers, getpid());
     gw_pids_add(&job->tree.roots, root_pid);
     gw_tenant_read(&job->root, root_pid);
+    if (jobs->for_exporter)
+        gw_allotment_add(&job->allotment, node, &job->root);
 }
 
 /* Its place among the jobs, which is their count if there is no memory for a new one. */
@@ -61,6 +63,8 @@ static size_t job_of(gw_jobs *jobs, const gw_node *node, const gw_tenant *tenant
             continue;
         if (!gw_pids_have(&job->tree.roots, root_pid))
             gw_pids_add(&job->tree.roots, root_pid);
+        if (jobs->for_exporter)
+            gw_allotment_add(&job->allotment, node, tenant);
         return i;
     }
     size_t at = jobs->count;
@@ -108,6 +112,7 @@ static void take_verdict(gw_job *job, const gw_diagnosis *diagnosis)
     job->finding_id = first ? first->id : NULL;
     job->severity = first ? first->severity : GW_INFO;
     job->fine = !first && strstr(diagnosis->verdict, "No problem found");
+    gw_causes_take(&job->causes, diagnosis);
     job->state = diagnosis->too_short ? "watching" : job->fine ? "ok" : "cannot tell";
 }
 
@@ -132,16 +137,42 @@ static void judge(gw_job *job, const gw_node *node)
 /* A display server is listed alone: its descendants are a whole desktop. */
 static void follow(gw_jobs *jobs, gw_job *job, const gw_node *node)
 {
-    if (!job->timeline && job->holders.count == 1 && serves(node, job->holders.items[0])) {
+    job->is_service =
+        !job->timeline && job->holders.count == 1 && serves(node, job->holders.items[0]);
+    if (job->is_service) {
         job->tree.members.count = 0;
         gw_pids_add(&job->tree.members, job->holders.items[0]);
         job->state = "service";
         job->why_unjudged = "it has only a graphics context, or it is an MPS server.";
-    } else {
+    } else if (job->timeline || job->holders.count) {
         gw_job_record(jobs, job, node);
         judge(job, node);
     }
-    gw_job_read_members(job);
+    if (!jobs->for_exporter)
+        gw_job_read_members(job);
+}
+
+/* A job that never opens its GPUs is in none of the driver's lists. */
+static void add_waiting_jobs(gw_jobs *jobs, const gw_node *node)
+{
+    gw_pids started = {0};
+    gw_newcomers_find(&jobs->newcomers, node->at_s, &started);
+    for (size_t i = 0; i < started.count; i++) {
+        gw_tenant tenant;
+        gw_allotment allotment = {0};
+        gw_tenant_read(&tenant, started.items[i]);
+        gw_allotment_add(&allotment, node, &tenant);
+        if (allotment.count)
+            job_of(jobs, node, &tenant);
+        gw_tenant_free(&tenant);
+    }
+    gw_pids_free(&started);
+}
+
+static bool goes_on(const gw_job *job, const gw_node *node)
+{
+    bool pauses = job->timeline && node->at_s < job->held_s + LINGER_S;
+    return job->holders.count || (job->tree.roots.count && (pauses || job->allotment.count));
 }
 
 void gw_jobs_update(gw_jobs *jobs, const gw_node *node)
@@ -150,6 +181,8 @@ void gw_jobs_update(gw_jobs *jobs, const gw_node *node)
         jobs->items[i]->holders.count = 0;
         drop_ended_roots(jobs->items[i]);
     }
+    if (jobs->for_exporter)
+        add_waiting_jobs(jobs, node);
     for (size_t i = 0; i < node->resident_count; i++) {
         size_t at = job_of(jobs, node, &node->residents[i].tenant);
         if (at == jobs->count)
@@ -161,8 +194,7 @@ void gw_jobs_update(gw_jobs *jobs, const gw_node *node)
     size_t kept = 0;
     for (size_t i = 0; i < jobs->count; i++) {
         gw_job *job = jobs->items[i];
-        if (job->holders.count ||
-            (job->timeline && job->tree.roots.count && node->at_s < job->held_s + LINGER_S)) {
+        if (goes_on(job, node)) {
             follow(jobs, job, node);
             jobs->items[kept++] = job;
         } else {
@@ -179,4 +211,5 @@ void gw_jobs_free(gw_jobs *jobs)
     free(jobs->items);
     free(jobs->rows.items);
     gw_bytes_free(&jobs->notes);
+    gw_pids_free(&jobs->newcomers.seen);
 }

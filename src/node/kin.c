@@ -28,6 +28,11 @@ static bool is_among(const char *names, const char *name)
     return !strchr(name, ' ') && strstr(names, gw_phrasef(" %s ", name).text);
 }
 
+bool gw_is_supervisor(const char *name)
+{
+    return is_among(SUPERVISORS, name);
+}
+
 bool gw_sees_all_pids(void)
 {
     struct stat status;
@@ -104,7 +109,7 @@ static bool shares_job_with_parent(int pid, const gw_proc_stat *stat, const char
     gw_proc_stat parent;
     int parent_pid = stat->parent_pid;
     if (parent_pid <= 0 || !gw_proc_read_stat(parent_pid, &parent) || is_on_its_own(pid, stat) ||
-        is_among(SUPERVISORS, parent.name) || is_among(HOSTS, parent.name) ||
+        gw_is_supervisor(parent.name) || is_among(HOSTS, parent.name) ||
         is_our_ancestor(parent_pid))
         return false;
     if (job)
@@ -129,7 +134,7 @@ int gw_job_root(const gw_tenant *tenant)
 static int top_of(int pid, gw_proc_stat *stat)
 {
     for (int depth = 0; depth < MAX_DEPTH && pid > 0 && gw_proc_read_stat(pid, stat); depth++) {
-        if (is_among(SUPERVISORS, stat->name))
+        if (gw_is_supervisor(stat->name))
             return 0;
         if (is_on_its_own(pid, stat))
             return pid;

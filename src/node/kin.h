@@ -8,6 +8,9 @@
  * and otherwise what a shell, a terminal or a service manager started. */
 int gw_job_root(const gw_tenant *tenant);
 
+/* Is this the name of a process that a scheduler keeps beside each job, as its ancestor? */
+bool gw_is_supervisor(const char *name);
+
 /* In rising order of how sure it is that the job has gone. */
 typedef enum {
     GW_ATTENDED,      /* or nothing says otherwise: nohup jobs and services are here */

@@ -14,6 +14,12 @@ static const double NOISE_PCT = 2;
 
 bool gw_node_start(gw_node *node, const char *helper_program, int interval_ms)
 {
+    return gw_node_resume(node, helper_program, interval_ms, 0, gw_now_s());
+}
+
+bool gw_node_resume(gw_node *node, const char *helper_program, int interval_ms, int flags,
+                    double start_s)
+{
     gw_timeline *timeline = gw_timeline_new();
     *node = (gw_node){.timeline = timeline, .feed.sampler.fd = -1};
     if (!timeline)
@@ -21,7 +27,7 @@ bool gw_node_start(gw_node *node, const char *helper_program, int interval_ms)
     gethostname(timeline->host, sizeof timeline->host - 1);
     timeline->env = gw_own_env();
     timeline->interval_s = GW_MAX(interval_ms, 0) / 1000.0;
-    gw_feed_start(&node->feed, timeline, helper_program, interval_ms);
+    gw_feed_start(&node->feed, timeline, helper_program, interval_ms, flags, start_s);
     timeline->site = gw_site_read(getpid(), timeline->env);
     return true;
 }
@@ -175,6 +181,23 @@ void gw_node_take(gw_node *node, const gw_row *rows, size_t count, double at_s)
             gw_tenant_free(&node->residents[i].tenant);
     }
     node->resident_count = kept;
+}
+
+void gw_node_forget_departed(gw_node *node)
+{
+    gw_timeline *timeline = node->timeline;
+    size_t kept = 0;
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        gw_process *process = &timeline->processes[i];
+        if (gw_node_resident(node, process->pid)) {
+            memmove(&timeline->processes[kept++], process, sizeof *process);
+        } else {
+            free(process->command);
+            free(process->uses);
+            json_decref(process->env);
+        }
+    }
+    timeline->process_count = kept;
 }
 
 bool gw_node_next(gw_node *node)

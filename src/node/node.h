@@ -39,10 +39,17 @@ typedef struct {
 
 /* Starts sampling; `interval_ms` may be GW_ONCE. False only without memory. */
 bool gw_node_start(gw_node *node, const char *helper_program, int interval_ms);
+/* The same with the sampler's `flags`, on a clock that may have begun with an earlier sampler. */
+bool gw_node_resume(gw_node *node, const char *helper_program, int interval_ms, int flags,
+                    double start_s);
 void gw_node_free(gw_node *node);
 
 /* Takes one tick, if one has arrived. See gw_feed_next(). */
 bool gw_node_next(gw_node *node);
+
+/* Drops the processes that have left the GPUs from the timeline, for a node that runs for months.
+ */
+void gw_node_forget_departed(gw_node *node);
 
 /* Takes the rows of a tick that the timeline already has. */
 void gw_node_take(gw_node *node, const gw_row *rows, size_t count, double at_s);

@@ -1,0 +1,10 @@
+dependency(event_core event2/event.h libevent-dev)
+dependency(event_extra event2/http.h libevent-dev)
+set_property(TARGET dep::event_extra APPEND PROPERTY INTERFACE_LINK_LIBRARIES dep::event_core)
+if(GPUWHY_PORTABLE)
+  set_property(TARGET dep::event_core APPEND PROPERTY INTERFACE_LINK_LIBRARIES glibc-stand-ins)
+endif()
+
+file(GLOB exporter_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
+target_sources(gpuwhy PRIVATE ${exporter_sources})
+target_link_libraries(gpuwhy PRIVATE dep::event_extra)
