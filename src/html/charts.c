@@ -64,6 +64,7 @@ static bool put_chart(gw_chart *chart, size_t most_bytes)
 
 static void share_scales(gw_chart *a, gw_chart *b)
 {
+    a->lanes = b->lanes = GW_MAX(a->lanes, b->lanes);
     if (a->run->diagnosis->timeline->untimed == b->run->diagnosis->timeline->untimed)
         a->axis_s = b->axis_s = fmax(a->axis_s, b->axis_s);
     for (size_t i = 0; i < GW_PANEL_COUNT; i++)
@@ -74,13 +75,11 @@ static void share_scales(gw_chart *a, gw_chart *b)
 static bool put_section(gw_chart *charts, size_t count)
 {
     FILE *out = charts->run->out;
-    fprintf(
-        out,
-        "<section id=\"timelines\">\n<style>\n%s</style>\n"
-        "<svg class=\"patterns\" aria-hidden=\"true\"><pattern id=\"hatch\" width=\"8\" "
-        "height=\"10\" patternUnits=\"userSpaceOnUse\"><path d=\"M0 10L8 0\"/></pattern></svg>\n"
-        "<header><h2>Timelines</h2>%s</header>\n<div class=\"charts%s\">\n",
-        (const char *)STYLE, CONTROLS, count > 1 ? " pair" : "");
+    fprintf(out,
+            "<section id=\"timelines\">\n<style>\n%s</style>\n"
+
+            "<header><h2>Timelines</h2>%s</header>\n<div class=\"charts%s\">\n",
+            (const char *)STYLE, CONTROLS, count > 1 ? " pair" : "");
     for (gw_chart *chart = charts; chart < charts + count; chart++) {
         fputs("<div>", out);
         if (count > 1)

@@ -77,7 +77,9 @@ static void put_pair(const gw_html_run *runs, void (*put)(const gw_html_run *))
 
 static void put_run(const gw_html_run *run)
 {
-    gw_html(run->out, "<p>%s</p>\n", run->diagnosis->verdict);
+    fputs("<p>", run->out);
+    gw_html_sentence(run->out, run->diagnosis->verdict);
+    fputs("</p>\n", run->out);
     gw_html_subject(run);
 }
 

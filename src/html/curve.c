@@ -7,6 +7,7 @@ enum {
     COLUMNS = 400,   /* about two pixels each, so that one short dip shows */
     TICKS = 1 << 24, /* the data's unit of time is the axis divided by this */
     SUMMARY_CELLS = 1024,
+    BARE_EDGE = 15, /* the part of a step before the first sample, or after the last, is no hole */
 };
 
 /* Walks a line, merging the points that lie within one column. */
@@ -107,15 +108,15 @@ void gw_curve_draw(const gw_curve *curve, bool filled, FILE *out)
     fputs("\"/>", out);
 }
 
-bool gw_curve_draw_holes(const gw_curve *curve, double end_s, FILE *out)
+bool gw_curve_draw_ground(const gw_curve *curve, double end_s, FILE *out)
 {
     bool any = false;
     long x = 0;
-    fputs("<path class=\"hole\" d=\"", out);
+    fprintf(out, "<path class=\"ground\" d=\"M0 0H%dV%dH0", GW_CHART_WIDTH, GW_CHART_HEIGHT);
     for (walk at = walk_of(curve, COLUMNS);;) {
         bool more = advance(&at);
         long from = x_of(curve, more ? at.point.from_s : end_s - curve->offset_s);
-        if (from - x > 1) {
+        if (from - x > (more && x ? 1 : BARE_EDGE)) {
             fprintf(out, "M%ld 0H%ldV%dH%ld", x, from, GW_CHART_HEIGHT, x);
             any = true;
         }

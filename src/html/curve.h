@@ -21,8 +21,9 @@ typedef struct {
 /* The mean as a line, with the area under it if `filled`, and a band from minimum to maximum. */
 void gw_curve_draw(const gw_curve *curve, bool filled, FILE *out);
 
-/* Hatches what the line does not cover before `end_s`. Returns whether there was any. */
-bool gw_curve_draw_holes(const gw_curve *curve, double end_s, FILE *out);
+/* The chart's ground, which lets hatching through where the line has no data before `end_s`.
+ * Returns whether there is such a hole. */
+bool gw_curve_draw_ground(const gw_curve *curve, double end_s, FILE *out);
 
 /* About `most` points at most, with values in multiples of `quantum`. */
 void gw_curve_encode(const gw_curve *curve, size_t most, double quantum, FILE *out);

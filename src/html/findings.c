@@ -36,11 +36,11 @@ void gw_html_first_fix(const gw_html_run *run)
     const gw_finding *first = run->diagnosis->findings;
     if (!run->diagnosis->finding_count || first->severity == GW_INFO)
         return;
-    fputs("<p class=\"fix first\">", run->out);
-    gw_html_finding_link(run, 0);
+    gw_html(run->out, "<p class=\"fix\"><b>To fix <a href=\"#%s\">%s</a></b>",
+            gw_html_finding_id(run, 0).text, first->id);
     if (first->lost_gpu_s <= 0)
-        gw_html(run->out, ": %s.", first->summary);
-    gw_html(run->out, " <b>Fix:</b> %s</p>\n", gw_text_at(entry_of(run, 0), "fix"));
+        gw_html(run->out, " (%s)", first->summary);
+    gw_html(run->out, ": %s</p>\n", gw_text_at(entry_of(run, 0), "fix"));
 }
 
 static void put_gpus(FILE *out, const gw_timeline *timeline, const gw_finding *finding)
@@ -66,7 +66,8 @@ static void put_when(const gw_html_run *run, size_t at)
     gw_span all = finding->spans[0];
     for (const gw_span *span = finding->spans; span < finding->spans + finding->span_count; span++)
         all = (gw_span){GW_MIN(all.from_s, span->from_s), GW_MAX(all.to_s, span->to_s)};
-    gw_phrase from = all.from_s > 0 ? gw_time(timeline, all.from_s) : gw_phrasef("the start");
+    gw_phrase from =
+        all.from_s > all.to_s / 200 ? gw_time(timeline, all.from_s) : gw_phrasef("the start");
     gw_phrase count = finding->span_count == 1 ? (gw_phrase){""}
                       : finding->span_count == GW_KEPT_GAPS
                           ? gw_phrasef("the %d longest stretches, ", GW_KEPT_GAPS)

@@ -15,12 +15,14 @@ enum {
 
 static const struct {
     const char *title, *key, *unit;
+    bool by_time;
+    gw_metric metric;
 } FIGURES[] = {
-    {"Utilisation", "util_mean", "%"},
-    {"SM activity", "sm_active_mean", "%"},
-    {"Peak memory", "memory_used_max_mib", "MiB"},
-    {"Power", "power_mean_w", "W"},
-    {"Energy", "energy_wh", "Wh"},
+    {"Utilisation", "util_mean", "%", true, GW_UTIL_PCT},
+    {"SM activity", "sm_active_mean", "%", true, GW_SM_ACTIVE_PCT},
+    {"Peak memory", "memory_used_max_mib", .unit = "MiB"},
+    {"Power", "power_mean_w", .unit = "W"},
+    {"Energy", "energy_wh", .unit = "Wh"},
 };
 
 /* The report may list only some of the GPUs, as `which NAME` does. */
@@ -83,7 +85,7 @@ static void put_standing(const gw_html_run *run, size_t position, const json_t *
     if (gw_text_at(entry, "problem"))
         GW_APPENDF(text, "; cannot be read: %s", gw_text_at(entry, "problem"));
     if (text[0])
-        gw_html(run->out, " <span class=\"unknown\">(%s)</span>", text + 2);
+        gw_html(run->out, " <span class=\"hint\">(%s)</span>", text + 2);
 }
 
 static void put_gpu(const gw_html_run *run, gw_html_table *table, size_t position)
@@ -104,9 +106,19 @@ static void put_gpu(const gw_html_run *run, gw_html_table *table, size_t positio
     put_names(run, position);
     for (size_t i = 0; i < GW_COUNT(FIGURES); i++) {
         const json_t *value = json_object_get(entry, FIGURES[i].key);
-        gw_phrase text = gw_amount(json_number_value(value), FIGURES[i].unit);
+        double figure = json_number_value(value);
+        if (json_is_number(value) && FIGURES[i].by_time && timeline->source == GW_SOURCE_RUN &&
+            gw_html_has_timelines(run->diagnosis))
+            figure = gw_html_mean(timeline, timeline->gpus[position], FIGURES[i].metric);
+        gw_phrase text = gw_amount(figure, FIGURES[i].unit);
         gw_html_cell(table, json_is_number(value) ? text.text : NULL);
     }
+}
+
+/* A short look adds up to no energy. */
+static bool says_something(const json_t *value, const char *unit)
+{
+    return json_is_number(value) && (strcmp(unit, "Wh") != 0 || json_number_value(value) >= 0.05);
 }
 
 /* Returns how many of the chosen found no room. */
@@ -116,7 +128,7 @@ static size_t put_table(const gw_html_run *run, const bool *chosen)
     gw_html_column columns[1 + GW_COUNT(FIGURES)] = {{"Names", "main"}};
     for (size_t at = 0; at < timeline->gpu_count; at++)
         for (size_t i = 0; chosen[at] && i < GW_COUNT(FIGURES); i++)
-            if (json_is_number(json_object_get(entry_of(run, at), FIGURES[i].key)))
+            if (says_something(json_object_get(entry_of(run, at), FIGURES[i].key), FIGURES[i].unit))
                 columns[1 + i] = (gw_html_column){FIGURES[i].title, "n"};
     gw_html_table table = gw_html_table_open(run->out, columns, GW_COUNT(columns));
     size_t count = 0;

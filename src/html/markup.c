@@ -45,6 +45,17 @@ void gw_html(FILE *out, const char *markup, ...)
     va_end(args);
 }
 
+/* A verdict is worded to follow "gpuwhy:". A host's or a library's name keeps its case. */
+void gw_html_sentence(FILE *out, const char *text)
+{
+    static const char WORDS[] =
+        " a all an both in it its no none nothing one only the there these this ";
+    size_t letters = strspn(text, "abcdefghijklmnopqrstuvwxyz");
+    if (text[letters] == ' ' && strstr(WORDS, gw_phrasef(" %.*s ", (int)letters, text).text))
+        fputc(*text++ - 'a' + 'A', out);
+    gw_html_text(out, text);
+}
+
 void gw_html_open(FILE *out, const char *kind, const char *heading)
 {
     gw_html(out,
@@ -57,10 +68,10 @@ void gw_html_open(FILE *out, const char *kind, const char *heading)
             "<link rel=\"icon\" href=\"data:,\">\n<title>gpuwhy: %s</title>\n<style>\n",
             heading);
     fputs((const char *)STYLE, out);
-    gw_html(out,
-            "</style>\n</head>\n<body>\n<main>\n<p class=\"brand\"><b>gpuwhy</b> %s</p>\n"
-            "<h1>%s</h1>\n",
-            kind, heading);
+    gw_html(out, "</style>\n</head>\n<body>\n<main>\n<p class=\"brand\"><b>gpuwhy</b> %s</p>\n<h1>",
+            kind);
+    gw_html_sentence(out, heading);
+    fputs("</h1>\n", out);
 }
 
 void gw_html_close(FILE *out)

@@ -9,6 +9,9 @@
 /* Writes any bytes as text, fit for an element or a quoted attribute. NULL is "". */
 void gw_html_text(FILE *out, const char *text);
 
+/* The same, with a capital first letter. */
+void gw_html_sentence(FILE *out, const char *text);
+
 /* Writes `markup` with each %s replaced by the next argument as text. It knows no other
  * conversion: figures go through gw_phrasef(), and a percent sign is written as it is. */
 void gw_html(FILE *out, const char *markup, ...) GW_PRINTF(2, 3);

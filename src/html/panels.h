@@ -15,10 +15,11 @@ typedef struct {
     gw_chart_rows gpus, hosts;
     double axis_s;
     double tops[GW_PANEL_COUNT]; /* the upper edge of each panel; 0 if it has no data */
+    int lanes;                   /* for findings; blank ones keep two runs level */
     size_t most_points;          /* of each line, for zooming */
 } gw_chart;
 
-/* Sets `tops` from the rows. */
+/* Sets `tops` and `lanes` from the rows. */
 void gw_chart_measure(gw_chart *chart);
 
 void gw_chart_write(const gw_chart *chart, FILE *out);

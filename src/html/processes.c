@@ -121,7 +121,7 @@ static void put_uses(tree *self, const json_t *uses)
             position < timeline->gpu_count;
         gw_phrase text = listed ? gw_gpu_label(timeline, position)
                                 : gw_phrasef("GPU %lld", (long long)number_at(use, "index"));
-        if (json_is_number(json_object_get(use, "cuda")))
+        if (json_is_number(json_object_get(use, "cuda")) && !strstr(text.text, "cuda:"))
             GW_APPENDF(text.text, " as cuda:%lld", (long long)number_at(use, "cuda"));
         if (json_is_number(memory))
             GW_APPENDF(text.text, ", %s", gw_mib(json_number_value(memory)).text);

@@ -28,6 +28,17 @@ void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_GPUS])
     }
 }
 
+double gw_html_mean(const gw_timeline *timeline, const gw_gpu *gpu, gw_metric metric)
+{
+    const gw_stretch *whole = &gpu->device.whole;
+    if (timeline->source == GW_SOURCE_RUN && metric == GW_UTIL_PCT && whole->length_s > 0)
+        return 100 * whole->busy_s / whole->length_s;
+    if (timeline->source == GW_SOURCE_RUN && metric == GW_SM_ACTIVE_PCT &&
+        gpu->effort.sm_pct.length_s > 0)
+        return gw_weighted_mean(&gpu->effort.sm_pct);
+    return gw_stat_mean(&gpu->stats[metric]);
+}
+
 static size_t count_of(const bool *chosen, size_t size)
 {
     size_t count = 0;
@@ -113,9 +124,12 @@ static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_gpu *gpu = timeline->gpus[i];
         if (shown[i]) {
-            rows->items[rows->count++] =
-                (gw_chart_row){gw_gpu_label(timeline, i), gpu->plot, gpu->plot->host,
-                               findings_on(diagnosis, i), gpu->others_busy_s > 0};
+            rows->items[rows->count++] = (gw_chart_row){gw_gpu_label(timeline, i),
+                                                        gpu->plot,
+                                                        gpu,
+                                                        gpu->plot->host,
+                                                        findings_on(diagnosis, i),
+                                                        gpu->others_busy_s > 0};
         } else if (ours[i]) {
             rest[rest_count++] = gpu->plot;
             rest_findings |= findings_on(diagnosis, i);

@@ -11,6 +11,7 @@ enum {
 typedef struct {
     gw_phrase label;
     const gw_plot *plot;
+    const gw_gpu *gpu;   /* if it is one GPU's */
     const gw_plot *host; /* of a GPU's row: the host's row that goes with it */
     uint64_t findings;   /* a bit for each that is about it */
     bool shared;         /* other jobs worked on it too */
@@ -24,6 +25,9 @@ typedef struct {
 
 /* The job's GPUs. If it had none, those that it could have had. */
 void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_GPUS]);
+
+/* As the text report has it: a run's utilisation is weighted by time, and the rest by samples. */
+double gw_html_mean(const gw_timeline *timeline, const gw_gpu *gpu, gw_metric metric);
 
 /* Narrows `chosen` to at most `most`, those that findings single out first. */
 void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_GPUS], size_t most);

@@ -61,6 +61,8 @@ gw_phrase gw_amount(double value, const char *unit)
 {
     if (strcmp(unit, "MiB") == 0)
         return gw_mib(value);
+    if (strcmp(unit, "Wh") == 0 && value >= 1000)
+        return gw_phrasef("%.1f kWh", value / 1000);
     if (strcmp(unit, "cores") == 0 && value == 1)
         unit = "core";
     return gw_phrasef("%.*f%s%s", value < 9.95 && fabs(value - round(value)) >= 0.05, value,

@@ -22,11 +22,13 @@ static gw_phrase hosts_of(const gw_timeline *timeline)
     return count > 1 ? gw_phrasef("%zu hosts", count) : gw_phrasef("%s", host);
 }
 
+/* A log's first sample stands for the interval before its timestamp. */
 static gw_phrase start_of(const gw_timeline *timeline)
 {
     gw_phrase start = {""};
     struct tm parts;
-    if (timeline->dated && gmtime_r(&(time_t){(time_t)timeline->epoch_s}, &parts))
+    if (timeline->dated &&
+        gmtime_r(&(time_t){(time_t)(timeline->epoch_s + timeline->interval_s)}, &parts))
         strftime(start.text, sizeof start.text, "%Y-%m-%d %H:%M:%S", &parts);
     return start;
 }

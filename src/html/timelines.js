@@ -2,7 +2,7 @@
 // draw the first view, and say what the numbers mean.
 "use strict";
 (() => {
-  const WIDTH = 1000, HEIGHT = 100, TICKS = 2 ** 24, LEAST_DRAG_PX = 6;
+  const WIDTH = 1000, HEIGHT = 100, TICKS = 2 ** 24, BARE_EDGE = 15, LEAST_DRAG_PX = 6;
   const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
   const section = document.getElementById("timelines");
@@ -79,10 +79,10 @@
       line.group.querySelector("." + name)?.setAttribute("d", path);
   }
 
-  function holesOf(columns, end) {
-    let x = 0, path = "";
+  function groundOf(columns, end) {
+    let x = 0, path = `M0 0H${WIDTH}V${HEIGHT}H0`;
     for (const { from, to } of [...columns, { from: end, to: end }]) {
-      if (xOf(from) - x > 1) path += `M${x} 0H${xOf(from)}V${HEIGHT}H${x}`;
+      if (xOf(from) - x > (x && to > from ? 1 : BARE_EDGE)) path += `M${x} 0H${Math.min(xOf(from), WIDTH)}V${HEIGHT}H${x}`;
       x = xOf(to);
     }
     return path;
@@ -135,8 +135,7 @@
     const count = Math.max(chart.rows[0].svg.clientWidth / 2, 50);
     for (const row of chart.rows) {
       for (const line of row.lines) drawLine(line, row.top, count);
-      const first = row.lines.find(line => line.group.matches(".line-0"));
-      row.svg.querySelector(".hole").setAttribute("d", holesOf(first?.columns ?? [], chart.end));
+      row.svg.querySelector(".ground").setAttribute("d", groundOf(row.lines[0]?.columns ?? [], chart.end));
     }
   }
 
@@ -144,7 +143,7 @@
     const width = clamp(to - from, narrowest, 1), start = clamp((from + to - width) / 2, 0, 1 - width);
     view = [start, start + width];
     charts.forEach(drawChart);
-    status.textContent = width < 1 ? `Showing ${stretchText(charts[0], ...view)}` : "Point for values, drag to zoom";
+    status.textContent = width < 1 ? `Showing ${stretchText(charts[0], ...view)}` : "Drag to zoom";
     const spent = { earlier: start <= 0, later: view[1] >= 1 - 1e-12, in: width <= narrowest, out: width >= 1, all: width >= 1 };
     for (const button of buttons) button.setAttribute("aria-disabled", spent[button.dataset.do]);
     hideTip();
@@ -183,6 +182,7 @@
     };
     tip.replaceChildren();
     make(tip, "b", { textContent: `${row.label}, ${when}` });
+    if (!row.lines.length) pair(row.svg.closest(".panel").querySelector("h4").firstChild.data, "no data", "pointed");
     if (chart.epoch)
       pair("log's clock", new Date(1000 * (chart.epoch + seconds)).toISOString().slice(0, 19).replace("T", " "), "");
     for (const other of chart.rows.filter(other => other.of === row.of))
