@@ -169,7 +169,8 @@ void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
         gw_tree_scan(&job->tree, at_s);
     apply_notes(&jobs->notes, job);
     if (job->timeline && fresh) {
-        gw_meter_moment moment = {at_s, at_s >= job->next_threads_s, waits, false};
+        gw_meter_moment moment = {
+            .at_s = at_s, .thorough = at_s >= job->next_threads_s, .gpu_waits = waits};
         if (moment.thorough)
             job->next_threads_s = at_s + THREADS_EVERY_S;
         gw_meter_read(&job->meter, &job->tree, moment, rows);
