@@ -45,9 +45,10 @@ static bool is_whole_job(const gw_timeline *timeline)
 /* From first work to last, since start-up weighs more in a shorter run. */
 static double working_share(const gw_comparison *comparison, int side)
 {
+    static const char *const ENDS[] = {"start-up", "shut-down", "slow-start", "idle-tail"};
     double share = 1;
     for (size_t i = 0; i < comparison->change_count; i++)
-        if (strstr("start-up shut-down slow-start idle-tail", comparison->changes[i].cause))
+        if (gw_is_among(comparison->changes[i].cause, ENDS, GW_COUNT(ENDS)))
             share -= comparison->changes[i].share[side];
     return share > 0 ? comparison->changes->share[side] / share : 0;
 }

@@ -67,6 +67,19 @@ static const struct {
 
 _Static_assert(GW_COUNT(RULES) <= GW_MAX_FINDINGS, "every rule needs room for its answer");
 
+/* After the uses comes a ledger for each rule, and a blank one for findings from elsewhere. */
+static size_t ledger_size(size_t gpus)
+{
+    return gpus * sizeof(double[GW_PART_COUNT]) + (gpus / sizeof(double) + 1) * sizeof(double);
+}
+
+static void give_ledger(gw_diagnosis *diagnosis, size_t row, gw_finding *finding)
+{
+    size_t gpus = diagnosis->timeline->gpu_count;
+    finding->booked_s = (void *)((char *)(diagnosis->uses + gpus) + row * ledger_size(gpus));
+    finding->explains = (bool *)(finding->booked_s + gpus);
+}
+
 static bool any_gpu_read(const gw_timeline *timeline)
 {
     for (size_t i = 0; i < timeline->gpu_count; i++)
@@ -105,6 +118,8 @@ void gw_add_finding(gw_diagnosis *diagnosis, const gw_finding *finding)
     for (; at > 0 && ranks_above(finding, &diagnosis->findings[at - 1]); at--)
         diagnosis->findings[at] = diagnosis->findings[at - 1];
     diagnosis->findings[at] = *finding;
+    if (!finding->booked_s)
+        give_ledger(diagnosis, GW_COUNT(RULES), &diagnosis->findings[at]);
 }
 
 /* The kernel's count of kills needs no ten seconds of job. */
@@ -125,8 +140,10 @@ static void apply_rules(gw_diagnosis *diagnosis)
                               .is_cause = group != USE};
         if (timeline->snapshot && group >= USE)
             continue;
+        give_ledger(diagnosis, i, &finding);
         const char *reason = NULL;
         if (!gw_decide_from_log(diagnosis, &finding, &reason) &&
+            !gw_decide_from_tasks(diagnosis, &finding, &reason) &&
             !gw_decide_from_trace(diagnosis, &finding, &reason) &&
             (timeline->source == GW_SOURCE_RUN || !finding.of_identity))
             reason = group >= PLACEMENT && no_run && !is_plain_fact(timeline, RULES[i].decide)
@@ -151,6 +168,18 @@ static uint64_t most_samples(const gw_timeline *timeline)
     return most;
 }
 
+static gw_phrase count_gpus(const gw_diagnosis *diagnosis, size_t count)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    bool ours[GW_MAX_TEAM_GPUS];
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        ours[i] = gw_is_ours(&diagnosis->uses[i]);
+    size_t nodes = timeline->team.count ? gw_node_count(timeline, ours) : 1;
+    return count == 1  ? gw_phrasef("the GPU")
+           : nodes > 1 ? gw_phrasef("%zu GPUs on %zu nodes", count, nodes)
+                       : gw_phrasef("%zu GPUs", count);
+}
+
 static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -164,7 +193,7 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
         bool partial = sum->longest_s + 2 * timeline->interval_s < 0.9 * timeline->duration_s;
         const char *part = sum->logger_only_s > 0 ? " that a job was there" : " sampled";
         GW_APPENDF(diagnosis->verdict, "%s %s for %.0f%% of %s%s%s.",
-                   sum->gpus == 1 ? "the GPU" : gw_phrasef("%zu GPUs", sum->gpus).text,
+                   count_gpus(diagnosis, sum->gpus).text,
                    sum->working_s < 0.9 * sum->busy_s ? "read as busy" : "worked",
                    100 * sum->busy_s / sum->length_s, partial ? "the " : "",
                    partial ? gw_time(timeline, sum->longest_s).text : duration.text,
@@ -220,15 +249,16 @@ bool gw_wants_cause(const gw_diagnosis *diagnosis)
     static const char *const symptoms[] = {"stalls", "low-utilization", "host-bound",
                                            "small-batch"};
     for (size_t i = 0; i < diagnosis->finding_count; i++)
-        for (size_t s = 0; s < GW_COUNT(symptoms); s++)
-            if (strcmp(diagnosis->findings[i].id, symptoms[s]) == 0)
-                return true;
+        if (gw_is_among(diagnosis->findings[i].id, symptoms, GW_COUNT(symptoms)))
+            return true;
     return false;
 }
 
 gw_diagnosis *gw_diagnose(const gw_timeline *timeline)
 {
-    gw_diagnosis *diagnosis = calloc(1, sizeof *diagnosis);
+    size_t gpus = timeline->gpu_count;
+    gw_diagnosis *diagnosis = calloc(1, sizeof *diagnosis + gpus * sizeof(gw_use) +
+                                            (GW_COUNT(RULES) + 1) * ledger_size(gpus));
     if (!diagnosis)
         return NULL;
     diagnosis->timeline = timeline;

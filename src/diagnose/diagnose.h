@@ -38,16 +38,18 @@ typedef struct {
     const char *headline; /* its part of the verdict */
     gw_severity severity;
     bool of_identity; /* says which GPU, and so comes before what says how it was used */
+    bool of_tasks;    /* joined from what each task's own recording shows */
     bool is_cause;    /* and not a symptom */
-    bool gpus[GW_MAX_GPUS];
-    bool explains[GW_MAX_GPUS]; /* idle GPUs that need no finding of their own */
+    bool gpus[GW_MAX_TEAM_GPUS];
     int pids[GW_MAX_FINDING_PIDS];
     size_t pid_count;
     char summary[256], fix[640];
     char evidence[GW_MAX_EVIDENCE][512];
     size_t evidence_count;
     double lost_gpu_s;
-    double booked_s[GW_MAX_GPUS][GW_PART_COUNT]; /* what gw_book() has added to that */
+    /* These two have an entry for each GPU, and are the diagnosis's. A rule is given them. */
+    double (*booked_s)[GW_PART_COUNT]; /* what gw_book() has added to the loss */
+    bool *explains;                    /* idle GPUs that need no finding of their own */
     double speedup_max; /* or GW_NO_SPEEDUP; left at 0, it follows from the time lost */
     gw_span spans[GW_KEPT_GAPS];
     size_t span_count;
@@ -72,7 +74,6 @@ typedef struct {
     const gw_timeline *timeline;
     gw_cuda_view view;
     gw_allocation allocation;
-    gw_use uses[GW_MAX_GPUS];
     bool too_short;
     char verdict[512];
     gw_finding findings[GW_MAX_FINDINGS]; /* the first to read comes first */
@@ -82,6 +83,7 @@ typedef struct {
     gw_booking account[GW_MAX_FINDINGS + 4];
     size_t account_count;
     double allotted_gpu_s;
+    gw_use uses[]; /* one for each GPU */
 } gw_diagnosis;
 
 /* The caller frees the result with free(), before the timeline. NULL without memory. */
@@ -90,13 +92,19 @@ gw_diagnosis *gw_diagnose(const gw_timeline *timeline);
 /* Puts a copy in its rank. For commands that know more than a timeline holds. */
 void gw_add_finding(gw_diagnosis *diagnosis, const gw_finding *finding);
 
+/* Fills `ranks`, which has room for one per task, with the rising ranks of the merged tasks that a
+ * finding is about. Returns how many. */
+size_t gw_finding_ranks(const gw_diagnosis *diagnosis, const gw_finding *finding, int *ranks);
+
 /* Did a GPU work, and lose time to something that more evidence could name better? */
 bool gw_wants_cause(const gw_diagnosis *diagnosis);
+
+bool gw_is_among(const char *id, const char *const *ids, size_t count);
 
 /* A length of time as the timeline knows it: "4.2s", or "12 samples" in a log without times. */
 gw_phrase gw_time(const gw_timeline *timeline, double seconds);
 
-/* A GPU's shortest unambiguous name in a sentence: "GPU 2". */
+/* A GPU's shortest unambiguous name in a sentence: "GPU 2", "GPU 2 on node3". */
 gw_phrase gw_gpu_label(const gw_timeline *timeline, size_t position);
 
 #endif

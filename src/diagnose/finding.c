@@ -8,59 +8,19 @@
 
 const char *const gw_severity_names[GW_SEVERITY_COUNT] = {"info", "warning", "error"};
 
+bool gw_is_among(const char *id, const char *const *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(id, ids[i]) == 0)
+            return true;
+    return false;
+}
+
 gw_phrase gw_time(const gw_timeline *timeline, double seconds)
 {
     if (timeline->untimed)
         return gw_phrasef("%.0f sample%s", round(seconds), gw_plural(round(seconds)));
     return gw_seconds(seconds);
-}
-
-static gw_phrase number_of(const gw_timeline *timeline, size_t position)
-{
-    const gw_gpu_names *names = &timeline->gpus[position]->names;
-    const char *on = names->host[0] ? " on " : "";
-    if (names->parent_uuid[0])
-        return gw_phrasef("%.12s", names->uuid);
-    if (names->index.known)
-        return gw_phrasef("%d%s%s", names->index.value, on, names->host);
-    if (timeline->traces.ordinals[position].known)
-        return gw_phrasef("cuda:%d", timeline->traces.ordinals[position].value);
-    if (names->pci_bus_id[0])
-        return gw_phrasef("%s%s%s", names->pci_bus_id, on, names->host);
-    if (names->uuid[0])
-        return gw_phrasef("%.12s", names->uuid);
-    return gw_phrasef("#%zu", position + 1);
-}
-
-gw_phrase gw_gpu_label(const gw_timeline *timeline, size_t position)
-{
-    return gw_phrasef("GPU %s", number_of(timeline, position).text);
-}
-
-gw_phrase gw_subject(const gw_diagnosis *diagnosis, const gw_finding *finding)
-{
-    const gw_timeline *timeline = diagnosis->timeline;
-    size_t count = 0, listed = 0;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        count += finding->gpus[i];
-    if (timeline->gpu_count == 1)
-        return gw_phrasef("the GPU");
-    if (count == timeline->gpu_count)
-        return count == 2 ? gw_phrasef("both GPUs") : gw_phrasef("all %zu GPUs", count);
-    if (count > 4)
-        return gw_phrasef("%zu GPUs", count);
-    gw_phrase subject = gw_phrasef("GPU%s", gw_plural((double)count));
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (!finding->gpus[i])
-            continue;
-        listed++;
-        GW_APPENDF(subject.text, "%s%s",
-                   listed == 1       ? " "
-                   : listed == count ? " and "
-                                     : ", ",
-                   number_of(timeline, i).text);
-    }
-    return subject;
 }
 
 void gw_summarise(gw_finding *finding, const char *format, ...)
@@ -92,7 +52,7 @@ void gw_add_span(gw_finding *finding, double from_s, double to_s)
     finding->spans[at] = (gw_span){from_s, to_s};
 }
 
-static void add_pid(gw_finding *finding, int pid)
+void gw_add_pid(gw_finding *finding, int pid)
 {
     for (size_t i = 0; i < finding->pid_count; i++)
         if (finding->pids[i] == pid)
@@ -108,14 +68,16 @@ void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t posit
     finding->severity = GW_MAX(finding->severity, severity);
     finding->lost_gpu_s += lost_gpu_s;
     const gw_timeline *timeline = diagnosis->timeline;
-    for (size_t i = 0; i < timeline->process_count; i++) {
+    for (size_t i = 0; i < timeline->process_count && finding->pid_count < GW_MAX_FINDING_PIDS;
+         i++) {
         const gw_process *process = &timeline->processes[i];
         if (diagnosis->uses[position].claim == GW_PROBABLY_THE_JOBS &&
-            process->traits & GW_TRAIT_LIBCUDA)
-            add_pid(finding, process->pid);
+            process->traits & GW_TRAIT_LIBCUDA &&
+            gw_task_of_process(timeline, process) == gw_task_of_gpu(timeline, position))
+            gw_add_pid(finding, process->pid);
         for (size_t u = 0; process->owner == GW_OWNER_JOB && u < process->use_count; u++)
             if (process->uses[u].gpu == position)
-                add_pid(finding, process->pid);
+                gw_add_pid(finding, process->pid);
     }
 }
 
@@ -171,7 +133,8 @@ bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
            strcmp(diagnosis->allocation.scheduler, "container") != 0 && !diagnosis->too_short &&
            !(diagnosis->timeline->job_traits & GW_TRAIT_DELEGATES) &&
            (use->claim == GW_NOT_THE_JOBS || (gw_is_judged(use) && !use->works && !use->idle)) &&
-           gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 && !gpu->unclaimed.samples;
+           gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 &&
+           !gpu->unclaimed.samples && !use->cut;
 }
 
 double gw_unused_s(const gw_diagnosis *diagnosis, size_t position)

@@ -6,9 +6,7 @@ static const int MAX_DEPTH = 8;
 
 static bool descends_from_feeder(const gw_timeline *timeline, const gw_process *process)
 {
-    for (int depth = 0;
-         depth < MAX_DEPTH && (process = gw_timeline_find_process(timeline, process->parent_pid));
-         depth++)
+    for (int depth = 0; depth < MAX_DEPTH && (process = gw_parent_of(timeline, process)); depth++)
         if (process->use_count)
             return true;
     return false;
@@ -20,8 +18,9 @@ const char *gw_role_of(const gw_timeline *timeline, const gw_process *process)
         return "feeder";
     if (process->traits & GW_TRAIT_FORKED && process->traits & GW_TRAITS_OF_FRAMEWORKS)
         return "loader";
-    bool any_feeder = false;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
+    const gw_team_task *task = gw_task_of_process(timeline, process);
+    bool any_feeder = task && task->names_processes;
+    for (size_t i = 0; !task && i < timeline->gpu_count; i++)
         any_feeder |= timeline->gpus[i]->job_held;
     double least_cores =
         descends_from_feeder(timeline, process) ? LEAST_LOADER_CORES : LEAST_SIBLING_CORES;

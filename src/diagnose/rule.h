@@ -27,7 +27,7 @@ gw_rule gw_rule_transfer_bound, gw_rule_sync_bound, gw_rule_launch_bound;
  * evidence than that rule answers as a rule does, with `reason` for its result, and returns true.
  */
 typedef bool gw_witness(const gw_diagnosis *diagnosis, gw_finding *finding, const char **reason);
-gw_witness gw_decide_from_log, gw_decide_from_trace;
+gw_witness gw_decide_from_log, gw_decide_from_tasks, gw_decide_from_trace;
 
 /* What no finding has yet taken of that part of a working GPU's time. */
 double gw_unbooked_s(const gw_diagnosis *diagnosis, size_t position, gw_part part);
@@ -45,6 +45,7 @@ bool gw_is_taken(const gw_diagnosis *diagnosis, size_t position, gw_part part);
 
 void gw_summarise(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
 void gw_evidence(gw_finding *finding, const char *format, ...) GW_PRINTF(2, 3);
+void gw_add_pid(gw_finding *finding, int pid);
 void gw_add_span(gw_finding *finding, double from_s, double to_s);
 
 /* Adds a GPU with the job's processes on it, and raises the severity to at least `severity`. */
@@ -53,6 +54,9 @@ void gw_involve(const gw_diagnosis *diagnosis, gw_finding *finding, size_t posit
 
 /* The finding's GPUs as a subject: "the GPU", "GPU 2", "GPUs 1, 2 and 3". */
 gw_phrase gw_subject(const gw_diagnosis *diagnosis, const gw_finding *finding);
+
+/* The ranks of the tasks that work on them: "ranks 4-7". Empty where there are none to name. */
+gw_phrase gw_rank_subject(const gw_diagnosis *diagnosis, const gw_finding *finding);
 
 /* Why it is not known whether the job used any GPU, or NULL. */
 const char *gw_why_unattributed(const gw_diagnosis *diagnosis);
@@ -77,6 +81,12 @@ bool gw_ends_in_spin(const gw_use *use);
 /* The two symptoms of a working GPU, whatever their cause. */
 bool gw_has_stalls(const gw_use *use);
 bool gw_is_low(const gw_diagnosis *diagnosis, size_t position, gw_severity *severity);
+
+/* Where a process does its work; NULL if it is on no GPU. */
+const gw_process_use *gw_home_of(const gw_diagnosis *diagnosis, const gw_process *process);
+
+/* Does the task's own recording show a finding that is `of_tasks`? */
+bool gw_task_answers(const gw_team_task *task, const gw_finding *finding);
 
 /* A scheduler gave it to the job, and nobody used it. */
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position);

@@ -135,6 +135,9 @@ const char *gw_rule_small_kernels(const gw_diagnosis *diagnosis, gw_finding *fin
             strstr(diagnosis->unchecked[i].reason, "may only spin"))
             gw_evidence(finding,
                         "A hang looks the same: check that the job's output still moves on.");
+    if (gw_has_holes(diagnosis->timeline))
+        gw_evidence(finding,
+                    "Waiting for a rank whose recording is missing or cut looks the same.");
     gw_summarise(finding, "%s looked busy, but the kernels left most SMs empty",
                  gw_subject(diagnosis, finding).text);
     GW_APPENDF(

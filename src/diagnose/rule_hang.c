@@ -15,7 +15,7 @@ bool gw_ends_in_spin(const gw_use *use)
 {
     const gw_effort *effort = &use->gpu->effort;
     const gw_spin *spin = &effort->spin;
-    return use->works && !use->crowded && use->gpu->step_s <= LONGEST_STEP_S &&
+    return use->works && !use->crowded && !use->cut && use->gpu->step_s <= LONGEST_STEP_S &&
            spin->length_s >= GW_MAX(SHORTEST_HANG_S, FEWEST_STEPS * use->gpu->step_s) &&
            (spin->length_s >= LEAST_HANG_SHARE * use->span_s || spin->length_s >= LONG_HANG_S) &&
            effort->work_after_spin_s <= MOST_WORK_AFTER_S + use->gpu->step_s;
@@ -30,7 +30,7 @@ static bool made_progress(const gw_spin *spin)
 /* It has not worked since the others began to spin. */
 static bool has_stopped(const gw_use *use, double since_s)
 {
-    return use->idle || (use->works && use->tail.length_s >= SHORTEST_HANG_S &&
+    return use->idle || (use->works && !use->cut && use->tail.length_s >= SHORTEST_HANG_S &&
                          use->work.to_s < since_s + MOST_WORK_AFTER_S + use->gpu->step_s);
 }
 
@@ -51,9 +51,13 @@ static bool all_ranks_stand(const gw_diagnosis *diagnosis, double since_s)
         if ((gw_ends_in_spin(use) && use->gpu->effort.spin.printing_s == 0) ||
             has_stopped(use, since_s))
             standing++;
-        else if (use->works)
+        else if (use->works && !use->cut)
             return false;
     }
+    /* A rank that is not seen may be the one that works. */
+    const gw_ending *ending = &diagnosis->timeline->ending;
+    if (gw_has_holes(diagnosis->timeline) && !ending->status && !ending->signal)
+        return false;
     size_t ranks = rank_count(diagnosis->timeline);
     return ranks > 1 || (ranks == 0 && standing > 1);
 }
@@ -104,6 +108,22 @@ static void add_stopped_ranks(const gw_diagnosis *diagnosis, gw_finding *finding
     }
 }
 
+/* Tasks start, and recordings are written, within a few seconds of each other. */
+static void add_lost_task(const gw_timeline *timeline, gw_finding *finding, double since_s)
+{
+    static const double TASK_SLACK_S = 3;
+    const gw_team_task *first = NULL;
+    for (size_t i = 0; i < timeline->team.count; i++)
+        if (!first || timeline->team.tasks[i].duration_s < first->duration_s)
+            first = &timeline->team.tasks[i];
+    if (first && first->duration_s < since_s + TASK_SLACK_S &&
+        first->duration_s < timeline->duration_s - TASK_SLACK_S)
+        gw_evidence(finding, "At %s, %s%s%s: the others may wait for it.",
+                    gw_seconds(first->duration_s).text,
+                    first->ending.known ? "" : "the recording of ", gw_task_label(first).text,
+                    first->ending.known ? " ended" : " stops");
+}
+
 const char *gw_rule_hang(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -139,6 +159,7 @@ const char *gw_rule_hang(const gw_diagnosis *diagnosis, gw_finding *finding)
     gw_summarise(finding, "%s spun for the last %s with no sign of progress",
                  gw_subject(diagnosis, finding).text, gw_time(timeline, spin->length_s).text);
     describe_spin(diagnosis, finding, first);
+    add_lost_task(timeline, finding, spin->from_s);
     add_stopped_ranks(diagnosis, finding, spin->from_s);
     GW_COPY(finding->fix, "Most often this is a collective that one rank never entered: compare "
                           "the ranks' stacks (`py-spy dump`, "

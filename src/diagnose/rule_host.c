@@ -105,6 +105,11 @@ const char *gw_why_no_host(const gw_diagnosis *diagnosis, gw_metric needed)
                                      : "the job's /proc/PID/io cannot be read";
 }
 
+static const gw_host *host_side_of(const gw_diagnosis *diagnosis, const worst_hit *hit)
+{
+    return gw_host_side_of(diagnosis->timeline, (size_t)(hit->use - diagnosis->uses));
+}
+
 static gw_phrase cores_text(double cores)
 {
     return gw_phrasef("%.*f CPU core%s", fabs(cores - round(cores)) < 0.05 ? 0 : 1, cores,
@@ -180,7 +185,7 @@ const char *gw_rule_checkpoint(const gw_diagnosis *diagnosis, gw_finding *findin
     worst_hit hit = take(diagnosis, finding, GW_HOST_WRITING);
     if (!hit.use)
         return gw_why_no_host(diagnosis, GW_WRITTEN_MIB_S);
-    const gw_storage *file = &diagnosis->timeline->host_side.written;
+    const gw_storage *file = &host_side_of(diagnosis, &hit)->written;
     gw_summarise(finding, "%s waited while the job wrote files",
                  gw_subject(diagnosis, finding).text);
     if (finding->period_s > 0)
@@ -244,7 +249,7 @@ const char *gw_rule_input_io(const gw_diagnosis *diagnosis, gw_finding *finding)
     worst_hit hit = take(diagnosis, finding, GW_HOST_READING);
     if (!hit.use)
         return gw_why_no_host(diagnosis, GW_BLOCKED_TASKS);
-    const gw_storage *file = &diagnosis->timeline->host_side.read;
+    const gw_storage *file = &host_side_of(diagnosis, &hit)->read;
     double blocked = gw_host_mean(hit.host, GW_BLOCKED_TASKS),
            read_mib_s = gw_host_mean(hit.host, GW_READ_MIB_S);
     gw_summarise(finding, "%s waited for data from storage%s", gw_subject(diagnosis, finding).text,

@@ -53,6 +53,8 @@ static const char *without_context(const gw_diagnosis *diagnosis, gw_finding *fi
     const gw_timeline *timeline = diagnosis->timeline;
     const char *list = gw_env(gw_job_env(timeline), "CUDA_VISIBLE_DEVICES");
     bool hidden = list && !diagnosis->view.count;
+    if (gw_has_holes(timeline))
+        return "a task's recording is missing or cut";
     if (timeline->sampler_problem[0] ||
         (!hidden && timeline->job_traits & GW_TRAIT_LIBCUDA && !was_sampled_throughout(timeline)))
         return "a part of the run was not sampled";
@@ -61,6 +63,8 @@ static const char *without_context(const gw_diagnosis *diagnosis, gw_finding *fi
     finding->severity = GW_WARNING;
     /* Without a list or an allocation, the node's other GPUs are not this job's to waste. */
     int gpus = list && !hidden ? diagnosis->view.count : 1;
+    if (timeline->team.count && !list)
+        gpus = GW_MAX(GW_MIN((int)timeline->team.count, diagnosis->view.count), 1);
     if (diagnosis->allocation.counted)
         gpus = diagnosis->allocation.count;
     finding->lost_gpu_s = timeline->duration_s * gpus;

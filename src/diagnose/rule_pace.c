@@ -260,15 +260,16 @@ static bool is_ordinary_start(const gw_timeline *timeline, const gw_stretch *lea
            lead->length_s < FRAMEWORK_START_S && lead->held_s < SHORTEST_END_S;
 }
 
-/* Judges the lead or the tail of every working GPU, and returns the longest that counts. */
-static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *finding, bool lead)
+/* Judges the lead or the tail of every working GPU, and returns the GPU with the longest. */
+static const gw_use *idle_end(const gw_diagnosis *diagnosis, gw_finding *finding, bool lead)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    const gw_stretch *longest = NULL;
+    const gw_use *longest = NULL;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stretch *end = lead ? &use->lead : &use->tail;
-        if (!use->works || end->length_s <= 0 || (!lead && gw_is_explained(diagnosis, i)))
+        if (!use->works || use->cut || end->length_s <= 0 ||
+            (!lead && gw_is_explained(diagnosis, i)))
             continue;
         /* In a log, an empty GPU may only mean that the logger ran longer than the job. */
         double length_s = end->held_s;
@@ -289,14 +290,14 @@ static const gw_stretch *idle_end(const gw_diagnosis *diagnosis, gw_finding *fin
             gw_involve(diagnosis, finding, i, GW_INFO, gw_idle_s(end));
         else
             continue;
-        if (!longest || end->length_s > longest->length_s)
-            longest = end;
+        if (!longest || end->length_s > (lead ? longest->lead : longest->tail).length_s)
+            longest = use;
     }
     return longest;
 }
 
-static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_stretch *end,
-                         const char *when, const char *fix)
+static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *use,
+                         const gw_stretch *end, const char *when, const char *fix)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     gw_summarise(finding, "%s stood idle for the %s %s of %s", gw_subject(diagnosis, finding).text,
@@ -312,7 +313,9 @@ static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, con
         gw_evidence(finding, "The log cannot show whether the job ran then, or only the logger.");
     else if (end->held_s <= 0)
         gw_evidence(finding, "The job ran, but had no context on the GPU.");
-    gw_stat written = gw_series_between(&timeline->host_side.written_mib_s, end->from_s, end->to_s);
+    size_t position = (size_t)(use - diagnosis->uses);
+    gw_stat written = gw_series_between(&gw_host_side_of(timeline, position)->written_mib_s,
+                                        end->from_s, end->to_s);
     if (written.count && gw_stat_mean(&written) >= NOTABLE_MIB_S)
         gw_evidence(finding, "The job wrote %s in that time.",
                     gw_mib(gw_stat_mean(&written) * end->length_s).text);
@@ -323,11 +326,11 @@ static void describe_end(const gw_diagnosis *diagnosis, gw_finding *finding, con
 
 const char *gw_rule_slow_start(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
-    const gw_stretch *lead = idle_end(diagnosis, finding, true);
-    if (!lead)
+    const gw_use *use = idle_end(diagnosis, finding, true);
+    if (!use)
         return gw_why_unmeasured(diagnosis);
     describe_end(
-        diagnosis, finding, lead, "first",
+        diagnosis, finding, use, &use->lead, "first",
         diagnosis->timeline->attached
             ? "Attach for longer, to see whether the wait recurs."
             : "Download, unpack and preprocess before asking for the GPU, and cache what is "
@@ -337,11 +340,11 @@ const char *gw_rule_slow_start(const gw_diagnosis *diagnosis, gw_finding *findin
 
 const char *gw_rule_idle_tail(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
-    const gw_stretch *tail = idle_end(diagnosis, finding, false);
-    if (!tail)
+    const gw_use *use = idle_end(diagnosis, finding, false);
+    if (!use)
         return gw_why_unmeasured(diagnosis);
     describe_end(
-        diagnosis, finding, tail, "last",
+        diagnosis, finding, use, &use->tail, "last",
         diagnosis->timeline->unfinished
             ? "The job still runs, so this may be a pause or a hang."
             : "If the GPU's work was done by then, exit, and do the rest in a job without one.");

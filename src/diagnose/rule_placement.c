@@ -27,8 +27,8 @@ static bool is_rank(const gw_process *process)
     return process->owner == GW_OWNER_JOB && process->use_count;
 }
 
-/* Where a process does its work: by its SM share where that is known, else by its memory. */
-static const gw_process_use *home_of(const gw_diagnosis *diagnosis, const gw_process *process)
+/* By its SM share where that is known, else by its memory. */
+const gw_process_use *gw_home_of(const gw_diagnosis *diagnosis, const gw_process *process)
 {
     const gw_process_use *home = NULL;
     double best = -1;
@@ -84,7 +84,7 @@ static void suspect_wrong_gpu(const gw_diagnosis *diagnosis, gw_finding *finding
     }
     if (!lone || lone->use_count != 2)
         return;
-    const gw_process_use *home = home_of(diagnosis, lone),
+    const gw_process_use *home = gw_home_of(diagnosis, lone),
                          *other = lone->uses + (home == lone->uses);
     gw_cuda_view view;
     gw_process_view(timeline, lone, &view);
@@ -124,7 +124,7 @@ const char *gw_rule_stray_context(const gw_diagnosis *diagnosis, gw_finding *fin
         const gw_process *process = &timeline->processes[i];
         if (!is_rank(process) || process->use_count < 2)
             continue;
-        const gw_process_use *home = home_of(diagnosis, process);
+        const gw_process_use *home = gw_home_of(diagnosis, process);
         gw_cuda_view view;
         gw_process_view(timeline, process, &view);
         for (const gw_process_use *use = process->uses; use < process->uses + process->use_count;
@@ -159,15 +159,19 @@ static bool is_spare(const gw_diagnosis *diagnosis, size_t position)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_allocation *allocation = &diagnosis->allocation;
-    if (!(allocation->placed ? allocation->allotted[position]
-                             : diagnosis->view.ordinals[position].known) ||
+    /* Tasks that are each shown one GPU see no spare, though their node has one. */
+    bool is_read_by_team =
+        timeline->team.count && timeline->gpus[position]->stats[GW_HOLDER_COUNT].count;
+    if (diagnosis->uses[position].cut ||
+        !(allocation->placed ? allocation->allotted[position]
+                             : diagnosis->view.ordinals[position].known || is_read_by_team) ||
         timeline->gpus[position]->names.mig_enabled || diagnosis->uses[position].works)
         return false;
     for (size_t i = 0; i < timeline->process_count; i++) {
         const gw_process *process = &timeline->processes[i];
         for (size_t u = 0; u < process->use_count; u++)
             if (process->uses[u].gpu == position && !process->uses[u].is_service &&
-                (process->owner != GW_OWNER_JOB || home_of(diagnosis, process)->gpu == position))
+                (process->owner != GW_OWNER_JOB || gw_home_of(diagnosis, process)->gpu == position))
                 return false;
     }
     return true;
@@ -192,7 +196,7 @@ static size_t ranks_on(const gw_diagnosis *diagnosis, size_t position)
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < timeline->process_count; i++) {
             const gw_process *process = &timeline->processes[i];
-            const gw_process_use *home = is_rank(process) ? home_of(diagnosis, process) : NULL;
+            const gw_process_use *home = is_rank(process) ? gw_home_of(diagnosis, process) : NULL;
             if (!home || home->gpu != position || !lasts(timeline, home) ||
                 is_bystander(diagnosis, home))
                 continue;
@@ -205,6 +209,18 @@ static size_t ranks_on(const gw_diagnosis *diagnosis, size_t position)
     return count;
 }
 
+static bool tasks_share(const gw_diagnosis *diagnosis, size_t position)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        if (is_rank(process) && gw_home_of(diagnosis, process)->gpu == position &&
+            gw_task_of_process(timeline, process) != gw_task_of_gpu(timeline, position))
+            return true;
+    }
+    return false;
+}
+
 const char *gw_rule_ranks_share_gpu(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
@@ -212,19 +228,26 @@ const char *gw_rule_ranks_share_gpu(const gw_diagnosis *diagnosis, gw_finding *f
     size_t spares = 0, ranks = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++)
         spares += spare.gpus[i] = is_spare(diagnosis, i);
-    for (size_t i = 0; spares && i < timeline->gpu_count; i++) {
+    /* One task may well run several processes on a GPU; a job's tasks seldom mean to share one. */
+    bool of_tasks = timeline->team.count && !diagnosis->allocation.shares;
+    for (size_t i = 0; (spares || of_tasks) && i < timeline->gpu_count; i++) {
         size_t here = timeline->snapshot || diagnosis->uses[i].works ? ranks_on(diagnosis, i) : 0;
-        if (here < 2)
+        if (here < 2 || (!spares && !tasks_share(diagnosis, i)))
             continue;
         ranks += here;
-        gw_involve(diagnosis, finding, i, GW_WARNING, 0);
+        gw_involve(diagnosis, finding, i, spares ? GW_WARNING : GW_INFO, 0);
         gw_evidence(finding, "%zu of the job's processes are on %s at once.", here,
                     gw_gpu_label(timeline, i).text);
     }
     if (!ranks)
         return spares ? why_unplaced(diagnosis, false) : NULL;
-    gw_summarise(finding, "%zu ranks share %s, while %s had none", ranks,
-                 gw_subject(diagnosis, finding).text, gw_subject(diagnosis, &spare).text);
+    gw_summarise(finding, "%zu ranks share %s", ranks, gw_subject(diagnosis, finding).text);
+    if (!spares) {
+        GW_COPY(finding->fix, "If that is not meant, start one task for each GPU (srun "
+                              "--gpus-per-task=1), or ask for more GPUs.");
+        return NULL;
+    }
+    GW_APPENDF(finding->summary, ", while %s had none", gw_subject(diagnosis, &spare).text);
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         if (spare.gpus[i] && !gw_is_explained(diagnosis, i))
             finding->lost_gpu_s += gw_unused_s(diagnosis, i);

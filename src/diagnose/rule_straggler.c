@@ -1,20 +1,18 @@
 /* GPUs that read as busy while they wait for the slowest rank. */
+#include "diagnose/lock_step.h"
 #include "diagnose/rule.h"
 
 #include <math.h>
 #include <string.h>
 
-static const double WAITERS_PCT = 88;
-/* Ranks in lock step differ by a few percent; power-capped clocks by up to a tenth. */
-static const double SLOWER = 0.82, WARN_SLOWER = 0.8;
-static const double SAME_MEMORY = 0.15, LEAST_MEMORY_PCT = 5;
+static const double WARN_SLOWER = 0.8, SLOWER_CLOCK = 0.82;
 
 const char *gw_why_no_effort(const gw_diagnosis *diagnosis)
 {
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stat *stats = use->gpu->stats;
-        if (use->works && use->activity->peak_util_pct >= WAITERS_PCT &&
+        if (use->works && use->activity->peak_util_pct >= GW_WAITERS_PCT &&
             !stats[GW_SM_ACTIVE_PCT].count &&
             !(stats[GW_POWER_W].count && stats[GW_POWER_LIMIT_W].count))
             return "needs SM activity, or power with its limit";
@@ -22,133 +20,107 @@ const char *gw_why_no_effort(const gw_diagnosis *diagnosis)
     return gw_why_no_pace(diagnosis);
 }
 
-/* Real work for each second that the GPU read as busy, by the best sign that there is; 0 if none.
- */
-typedef struct {
-    double sm, memory, power;
-} vigour;
-
-static vigour vigour_of(const gw_gpu *gpu, double idle_w)
+static size_t position_of(const gw_diagnosis *diagnosis, const gw_use *use)
 {
-    const gw_effort *effort = &gpu->effort;
-    const gw_weighted *power = &effort->power_w;
-    return (vigour){gw_per_busy(&effort->sm_pct), gw_per_busy(&effort->memory_pct),
-                    power->busy_s > 0 ? (power->integral - idle_w * power->length_s) / power->busy_s
-                                      : 0};
+    return (size_t)(use - diagnosis->uses);
 }
 
-static double lowest_power_w(const gw_timeline *timeline)
+static const char *command_on(const gw_timeline *timeline, size_t position)
 {
-    double lowest_w = INFINITY;
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        const gw_stat *stats = timeline->gpus[i]->stats;
-        if (stats[GW_POWER_W].count)
-            lowest_w = fmin(lowest_w, stats[GW_POWER_W].min);
-        if (stats[GW_POWER_LIMIT_W].count)
-            lowest_w = fmin(lowest_w, 0.15 * stats[GW_POWER_LIMIT_W].max);
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        if (process->owner == GW_OWNER_JOB && process->use_count == 1 &&
+            process->uses->gpu == position && process->command)
+            return process->command;
     }
-    return isfinite(lowest_w) ? lowest_w : 0;
-}
-
-static double busy_clock_mhz(const gw_gpu *gpu)
-{
-    const gw_slowdown *slowdown = &gpu->effort.slowdown;
-    double length_s = slowdown->clock_mhz.length_s + slowdown->free_clock_mhz.length_s;
-    return length_s > 0
-               ? (slowdown->clock_mhz.integral + slowdown->free_clock_mhz.integral) / length_s
-               : 0;
-}
-
-/* The share of its busy time in which `peer` had real work, if it waited for `slow`; else 1. */
-static double working_share(const gw_timeline *timeline, const gw_use *slow, const gw_use *peer)
-{
-    double idle_w = lowest_power_w(timeline);
-    vigour own = vigour_of(slow->gpu, idle_w), other = vigour_of(peer->gpu, idle_w);
-    double by_sm = own.sm > 0 && other.sm > 0 ? other.sm / own.sm : 1;
-    double by_memory = own.memory >= LEAST_MEMORY_PCT ? other.memory / own.memory : 1;
-    double by_power =
-        own.power > 0 && peer->gpu->effort.power_w.length_s > 0 ? other.power / own.power : 1;
-    double by_util = gw_paced_pct(slow) / gw_paced_pct(peer);
-    if (gw_paced_pct(peer) < WAITERS_PCT)
-        return 1;
-    /* The slow rank's GPU rests, while the others' show no more real work than it does. */
-    if (by_util <= SLOWER)
-        return (own.sm > 0 ? by_sm : fmin(by_memory, by_power)) <= (1 + by_util) / 2 ? by_util : 1;
-    if (gw_paced_pct(slow) < WAITERS_PCT)
-        return 1;
-    double peer_mhz = busy_clock_mhz(peer->gpu), own_mhz = busy_clock_mhz(slow->gpu);
-    double by_clock = own_mhz > 0 && peer_mhz > 0 ? own_mhz / peer_mhz : 1;
-    if (own.sm > 0)
-        return by_sm <= SLOWER ? fmin(by_sm, by_clock) : 1;
-    /* With a slower clock and the same pace of work, memory is as active as on the others. */
-    if (by_clock <= SLOWER && own.memory >= LEAST_MEMORY_PCT &&
-        by_memory * by_clock < (1 + by_clock) / 2)
-        return by_clock;
-    /* In a log, a GPU that draws less may just run another job. */
-    bool is_one_job = timeline->source == GW_SOURCE_RUN;
-    return is_one_job && by_power <= SLOWER * SLOWER && by_clock <= 1 / SLOWER
-               ? fmax(by_power, 0.05)
-               : 1;
-}
-
-/* Ranks of one job are on one model of GPU, and hold about the same. In a log nothing else says so.
- */
-static bool are_alike(const gw_use *a, const gw_use *b)
-{
-    double a_mib = a->activity->memory.max, b_mib = b->activity->memory.max;
-    return strcmp(a->gpu->names.name, b->gpu->names.name) == 0 && a_mib > 0 &&
-           fabs(a_mib - b_mib) <= SAME_MEMORY * a_mib;
-}
-
-static bool are_peers(const gw_timeline *timeline, const gw_use *a, const gw_use *b)
-{
-    return timeline->source == GW_SOURCE_RUN || are_alike(a, b);
+    return NULL;
 }
 
 /* One GPU that differs from several is telling. Of just two, each may run a model of its own. */
-static bool is_surely_lock_step(const gw_use *slow, const gw_use *peer, size_t peers)
+static bool is_surely_lock_step(const gw_diagnosis *diagnosis, const gw_use *slow,
+                                const gw_hold_up *found)
 {
-    bool rests = gw_paced_pct(slow) < WAITERS_PCT;
-    return peers > 1 || (are_alike(slow, peer) &&
-                         (rests || busy_clock_mhz(slow->gpu) < SLOWER * busy_clock_mhz(peer->gpu)));
+    const gw_timeline *timeline = diagnosis->timeline;
+    const gw_use *peer = found->waiter;
+    const char *own = command_on(timeline, position_of(diagnosis, slow)),
+               *other = command_on(timeline, position_of(diagnosis, peer));
+    bool independent = !timeline->team.count && own && other && strcmp(own, other) != 0;
+    bool lags = gw_paced_pct(slow) < GW_WAITERS_PCT ||
+                gw_busy_clock_mhz(slow->gpu) < SLOWER_CLOCK * gw_busy_clock_mhz(peer->gpu);
+    return found->waiters > 1 || (gw_are_alike(slow, peer) && lags && !independent);
 }
 
-/* The mean working share of the others if every one of them waits for this GPU; else 1. */
-static double others_share(const gw_diagnosis *diagnosis, size_t slow)
+/* What the host's side did while a GPU rested. `metric` compares one task with another. */
+static const struct {
+    const char *did, *figure, *fix;
+    gw_metric metric;
+} HOST_STATES[GW_HOST_STATE_COUNT] = {
+    [GW_HOST_SHORT_OF_CORES] = {"queued for CPU cores", "cores' worth of queueing",
+                                "Give that task as many cores as the others: check its CPU "
+                                "binding, and what else runs on that node.",
+                                GW_QUEUED_CORES},
+    [GW_HOST_READING] = {"waited for storage", "threads blocked on a file system",
+                         "Check that node's path to the storage, or copy the data to a local disk.",
+                         GW_BLOCKED_TASKS},
+    [GW_HOST_LOADING] = {"had loaders that could not keep up", "cores for loading",
+                         "Even out the shards of the data, or give that task more loaders.",
+                         GW_LOADER_CORES},
+    [GW_HOST_FEEDING] = {"computed flat out in the thread that feeds it", "cores for that thread",
+                         NULL, GW_THREAD_CORES},
+};
+
+/* Only a task with one working GPU has host figures that are that rank's own. */
+static bool has_own_host(const gw_diagnosis *diagnosis, size_t position)
 {
-    double sum = 0, peers = 0;
-    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
-        const gw_use *peer = &diagnosis->uses[i];
-        if (i == slow || !peer->works ||
-            !are_peers(diagnosis->timeline, &diagnosis->uses[slow], peer))
+    const gw_timeline *timeline = diagnosis->timeline;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (i != position && diagnosis->uses[i].works &&
+            gw_task_of_gpu(timeline, i) == gw_task_of_gpu(timeline, position))
+            return false;
+    return true;
+}
+
+static void blame_host(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow,
+                       const gw_use *peer)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t position = position_of(diagnosis, slow);
+    const gw_host_sums *own = &gw_host_side_of(timeline, position)->sums,
+                       *other = &gw_host_side_of(timeline, position_of(diagnosis, peer))->sums;
+    bool is_own = has_own_host(diagnosis, position);
+    for (gw_host_state state = 0; state < GW_HOST_STATE_COUNT; state++) {
+        gw_metric metric = HOST_STATES[state].metric;
+        if (!HOST_STATES[state].did || !gw_mostly_waits_on(slow, state) ||
+            (state == GW_HOST_FEEDING && !is_own))
             continue;
-        double share = working_share(diagnosis->timeline, &diagnosis->uses[slow], peer);
-        if (share >= 1 || peer->crowded || gw_is_taken(diagnosis, i, GW_WHILE_BUSY))
-            return 1;
-        sum += share;
-        peers++;
+        gw_phrase figures = {""};
+        if (own != other && gw_host_knows(own, metric) && gw_host_knows(other, metric))
+            figures = gw_phrasef(": %.2f %s, where the other had %.2f", gw_host_mean(own, metric),
+                                 HOST_STATES[state].figure, gw_host_mean(other, metric));
+        gw_evidence(finding, "While it rested, %s %s%s.", own != other ? "its task" : "the job",
+                    HOST_STATES[state].did, figures.text);
+        if (is_own)
+            GW_COPY(finding->fix, HOST_STATES[state].fix);
+        return;
     }
-    return peers > 0 ? sum / peers : 1;
+    if (is_own)
+        gw_explain_wait(diagnosis, finding, slow->work.from_s, slow->work.to_s);
 }
 
-static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow)
+static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow,
+                         const gw_use *peer)
 {
-    static const char *const reasons[GW_HOST_STATE_COUNT] = {
-
-        [GW_HOST_SHORT_OF_CORES] = "queued for CPU cores",
-        [GW_HOST_READING] = "waited for storage",
-        [GW_HOST_LOADING] = "had loaders that could not keep up",
-    };
-    if (gw_paced_pct(slow) >= WAITERS_PCT) {
-        if (busy_clock_mhz(slow->gpu) > 0)
-            gw_evidence(finding, "Its SM clock averaged %.0f MHz.", busy_clock_mhz(slow->gpu));
+    if (gw_paced_pct(slow) >= GW_WAITERS_PCT) {
+        if (gw_busy_clock_mhz(slow->gpu) > 0 && gw_busy_clock_mhz(peer->gpu) > 0)
+            gw_evidence(finding, "Its SM clock averaged %.0f MHz, and the other's %.0f.",
+                        gw_busy_clock_mhz(slow->gpu), gw_busy_clock_mhz(peer->gpu));
         GW_COPY(finding->fix, "If that GPU's clock is lower than the others', leave it out or have "
                               "it checked. Otherwise give every rank the same amount of work.");
         return;
     }
-    for (gw_host_state state = 0; state < GW_HOST_STATE_COUNT; state++)
-        if (reasons[state] && gw_mostly_waits_on(slow, state))
-            gw_evidence(finding, "While it rested, the job %s.", reasons[state]);
+    blame_host(diagnosis, finding, slow, peer);
+    if (finding->fix[0])
+        return;
     GW_APPENDF(finding->fix,
                "Find what that rank's host side does that the others' does not: logging or saving "
                "on one rank, a costlier shard of the data, or fewer cores.%s",
@@ -168,72 +140,114 @@ static gw_phrase effort_text(const gw_use *use)
     return text;
 }
 
-double gw_book_waiting_ranks(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+static bool may_be_slow(const gw_diagnosis *diagnosis, const gw_use *use)
 {
-    const gw_use *slow = &diagnosis->uses[position];
-    double share = others_share(diagnosis, position);
-    if (share >= 1)
-        return 0;
-    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
-        const gw_use *peer = &diagnosis->uses[i];
-        if (i != position && peer->works && are_peers(diagnosis->timeline, slow, peer))
-            gw_book(diagnosis, finding, i, GW_WHILE_BUSY, peer->work.busy_s * (1 - share));
-    }
-    finding->speedup_max = 1 / (1 - (1 - share) * gw_paced_s(slow) / slow->span_s);
-    return 1 - share;
+    /* One rank that saves for all is a checkpoint. */
+    return use->works && !use->crowded && gw_paced_s(use) >= GW_SHORTEST_PACE_S &&
+           !gw_is_explained(diagnosis, position_of(diagnosis, use)) &&
+           (gw_paced_pct(use) >= GW_WAITERS_PCT || !gw_mostly_waits_on(use, GW_HOST_WRITING));
 }
 
-/* The finding names the slow GPU alone, though most of the loss is the others'. */
-static void report_straggler(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position,
-                             double share)
+static void add_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *use,
+                     gw_severity severity)
 {
-    const gw_timeline *timeline = diagnosis->timeline;
-    const gw_use *slow = &diagnosis->uses[position], *peer = slow;
-    size_t peers = 0;
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (i != position && diagnosis->uses[i].works &&
-            are_peers(timeline, slow, &diagnosis->uses[i])) {
-            peer = &diagnosis->uses[i];
-            peers++;
-        }
-    }
-    bool sure = is_surely_lock_step(slow, peer, peers);
-    gw_involve(diagnosis, finding, position, sure && share <= WARN_SLOWER ? GW_WARNING : GW_INFO,
-               0);
-    if (!sure)
-        finding->headline = "One rank may hold up the other.";
+    size_t position = position_of(diagnosis, use);
+    gw_involve(diagnosis, finding, position, severity, 0);
     gw_book(diagnosis, finding, position, GW_IN_GAPS, INFINITY);
     gw_book(diagnosis, finding, position, GW_BETWEEN_KERNELS, INFINITY);
+}
+
+static void name_straggler(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
+{
+    const gw_team_task *task = gw_task_of_gpu(diagnosis->timeline, position);
+    gw_phrase label = gw_gpu_label(diagnosis->timeline, position);
+    gw_phrase pid =
+        finding->pid_count == 1 ? gw_phrasef(" (PID %d)", finding->pids[0]) : (gw_phrase){""};
+    bool is_rank = task && task->rank != GW_NO_RANK && has_own_host(diagnosis, position);
+    if (is_rank)
+        gw_summarise(finding, "the other ranks wait for rank %d, which has %s%s", task->rank,
+                     label.text, pid.text);
+    else
+        gw_summarise(finding, "the other ranks wait for the one on %s%s", label.text, pid.text);
+    if (task && !is_rank && task->rank != GW_NO_RANK)
+        GW_APPENDF(finding->summary, ", a process of rank %d's task", task->rank);
+    else if (task && !is_rank)
+        GW_APPENDF(finding->summary, ", recorded in %s", basename(task->file));
+}
+
+/* Those that the same ranks wait for as well. */
+static void add_fellows(const gw_ranks *ranks, gw_finding *finding, const gw_use *slow,
+                        const gw_use *waiter)
+{
+    const gw_diagnosis *diagnosis = ranks->diagnosis;
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t count = 1;
+    for (const gw_use *use = diagnosis->uses; use < diagnosis->uses + timeline->gpu_count; use++) {
+        if (use == slow || !may_be_slow(diagnosis, use) || gw_waits_for(ranks, use, slow) ||
+            !gw_waits_for(ranks, waiter, use))
+            continue;
+        add_slow(diagnosis, finding, use, GW_INFO);
+        count++;
+    }
+    if (count == 1)
+        return;
+    gw_phrase named = gw_rank_subject(diagnosis, finding);
+    bool one_node = gw_node_count(timeline, finding->gpus) == 1;
+    finding->headline = one_node ? "One node holds up the others." : "Some ranks hold up the rest.";
+    gw_summarise(finding, "the other ranks wait for %s%s%s", named.text[0] ? named.text : "those",
+                 named.text[0] ? ", with " : " on ", gw_subject(diagnosis, finding).text);
+    if (one_node)
+        GW_APPENDF(finding->fix, " All are on %s: have that node checked, or leave it out.",
+                   slow->gpu->names.host);
+}
+
+/* The finding names the slow GPUs alone, though most of the loss is the others'. */
+static void report_straggler(const gw_ranks *ranks, gw_finding *finding, const gw_use *slow,
+                             const gw_hold_up *found)
+{
+    const gw_diagnosis *diagnosis = ranks->diagnosis;
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t position = position_of(diagnosis, slow);
+    bool sure = is_surely_lock_step(diagnosis, slow, found);
+    add_slow(diagnosis, finding, slow, sure && found->share <= WARN_SLOWER ? GW_WARNING : GW_INFO);
+    if (!sure)
+        finding->headline = "One rank may hold up the other.";
     finding->share = gw_book_waiting_ranks(diagnosis, finding, position);
-    gw_phrase label = gw_gpu_label(timeline, position);
-    gw_summarise(finding, "the other ranks wait for the one on %s%s", label.text,
-                 finding->pid_count == 1 ? gw_phrasef(" (PID %d)", finding->pids[0]).text : "");
+    name_straggler(diagnosis, finding, position);
     gw_evidence(finding,
                 "%s read %s. The others read like %s, %s. If they are ranks in lock step, they "
                 "spin in a collective for about %.0f%% of the time, which counts as busy.",
-                label.text, effort_text(slow).text,
-                gw_gpu_label(timeline, (size_t)(peer - diagnosis->uses)).text,
-                effort_text(peer).text, 100 * (1 - share));
+                gw_gpu_label(timeline, position).text, effort_text(slow).text,
+                gw_gpu_label(timeline, position_of(diagnosis, found->waiter)).text,
+                effort_text(found->waiter).text, 100 * (1 - found->share));
     gw_add_span(finding, slow->work.from_s, slow->work.to_s);
-    say_why_slow(diagnosis, finding, slow);
+    say_why_slow(diagnosis, finding, slow, found->waiter);
+    if (timeline->team.count)
+        add_fellows(ranks, finding, slow, found->waiter);
 }
 
 const char *gw_rule_straggler(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
+    gw_ranks ranks = gw_ranks_of(diagnosis);
+    gw_hold_up worst = {.share = 1};
+    const gw_use *slowest = NULL;
     size_t working = 0;
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         working += use->works;
-        if (!use->works || use->crowded || gw_paced_s(use) < GW_SHORTEST_PACE_S ||
-            gw_is_explained(diagnosis, i))
+        if (!may_be_slow(diagnosis, use))
             continue;
-        double share = others_share(diagnosis, i);
-        /* One rank that saves for all is a checkpoint. */
-        if (share < 1 &&
-            (gw_paced_pct(use) >= WAITERS_PCT || !gw_mostly_waits_on(use, GW_HOST_WRITING))) {
-            report_straggler(diagnosis, finding, i, share);
-            return NULL;
+        gw_hold_up found = gw_hold_up_by(&ranks, use);
+        if (found.share < worst.share) {
+            worst = found;
+            slowest = use;
         }
     }
+    if (slowest) {
+        report_straggler(&ranks, finding, slowest, &worst);
+        return NULL;
+    }
+    if (gw_has_holes(diagnosis->timeline))
+        return "the others may wait for a rank whose recording is missing or cut";
     return working > 1 ? gw_why_no_effort(diagnosis) : gw_why_no_pace(diagnosis);
 }

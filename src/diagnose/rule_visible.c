@@ -210,12 +210,14 @@ static int find_reach(const gw_diagnosis *diagnosis, bool *reach)
     const gw_timeline *timeline = diagnosis->timeline;
     int count = 0;
     for (size_t p = 0; p <= timeline->process_count; p++) {
-        gw_cuda_view view = diagnosis->view;
-        if (p < timeline->process_count && uses_cuda(&timeline->processes[p]))
-            gw_process_view(timeline, &timeline->processes[p], &view);
+        gw_cuda_view own;
+        bool has_own = p < timeline->process_count && uses_cuda(&timeline->processes[p]);
+        if (has_own)
+            gw_process_view(timeline, &timeline->processes[p], &own);
+        const gw_cuda_view *view = has_own ? &own : &diagnosis->view;
         for (size_t i = 0; i < timeline->gpu_count; i++) {
-            count += view.ordinals[i].known && !reach[i];
-            reach[i] |= view.ordinals[i].known;
+            count += view->ordinals[i].known && !reach[i];
+            reach[i] |= view->ordinals[i].known;
         }
     }
     return count;

@@ -20,12 +20,12 @@ static const double SHORTEST_WORK_S = 2;
 static const double LONG_PAUSE_SHARE = 1.0 / 3, SHORTEST_LONG_PAUSE_S = 5;
 static const double CROWDED_SHARE = 0.1;
 
-static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gpu)
+static gw_claim claim_of_unclaimed(unsigned traits, const gw_gpu *gpu)
 {
     const gw_unclaimed *use = &gpu->unclaimed;
     const gw_stat *memory = &use->memory_mib;
-    bool has_cuda = timeline->job_traits & GW_TRAIT_LIBCUDA;
-    bool proved_without_cuda = !has_cuda && timeline->job_traits & GW_TRAIT_MAPS_READ;
+    bool has_cuda = traits & GW_TRAIT_LIBCUDA;
+    bool proved_without_cuda = !has_cuda && traits & GW_TRAIT_MAPS_READ;
     bool freed = use->seen_after_end && memory->count &&
                  memory->max - use->after_end_mib >= GW_CONTEXT_MIB &&
                  use->after_end_mib < memory->min + GW_CONTEXT_MIB;
@@ -42,20 +42,22 @@ static gw_claim claim_of_unclaimed(const gw_timeline *timeline, const gw_gpu *gp
                                                                     : GW_NOT_THE_JOBS;
 }
 
-static gw_claim claim_of(const gw_timeline *timeline, const gw_gpu *gpu, gw_ordinal ordinal)
+static gw_claim claim_of(const gw_timeline *timeline, size_t position, gw_ordinal ordinal)
 {
+    const gw_gpu *gpu = timeline->gpus[position];
+    const gw_team_task *task = gw_task_of_gpu(timeline, position);
     /* A profiler lists the node's other GPUs too. */
     if (timeline->source == GW_SOURCE_TRACE && !gpu->samples)
         return GW_NOT_THE_JOBS;
     if (timeline->source != GW_SOURCE_RUN || gpu->job_held)
         return GW_THE_JOBS;
     /* Where the driver names one of the job's processes, it would name the rest. */
-    for (size_t i = 0; i < timeline->gpu_count; i++)
+    for (size_t i = 0; !task && i < timeline->gpu_count; i++)
         if (timeline->gpus[i]->job_held)
             return GW_NOT_THE_JOBS;
-    if (gpu->names.mig_enabled || timeline->snapshot)
+    if ((task && task->names_processes) || gpu->names.mig_enabled || timeline->snapshot)
         return GW_NOT_THE_JOBS;
-    gw_claim claim = claim_of_unclaimed(timeline, gpu);
+    gw_claim claim = claim_of_unclaimed(task ? task->traits : timeline->job_traits, gpu);
     /* The job may have changed its variables since it started, but that is no proof. */
     if (!ordinal.known)
         return claim == GW_PROBABLY_THE_JOBS ? GW_MAYBE_THE_JOBS : GW_NOT_THE_JOBS;
@@ -217,7 +219,8 @@ static bool is_idle(const gw_use *use)
 static bool has_long_pause(const gw_use *use)
 {
     double held_s = use->gaps.held_s, share = held_s / use->span_s;
-    return use->works && !use->stalls && !use->crowded && held_s >= SHORTEST_LONG_PAUSE_S &&
+    return use->works && !use->stalls && !use->crowded && !use->cut &&
+           held_s >= SHORTEST_LONG_PAUSE_S &&
            use->gaps.length_s >= 3 * use->gpu->step_s * (double)use->rhythm->gap_count &&
            (share >= LONG_PAUSE_SHARE || (share >= IDLE_WORK_SHARE && held_s >= LONG_HOLD_S));
 }
@@ -256,11 +259,18 @@ void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_gpu *gpu = timeline->gpus[i];
         gw_use *use = &uses[i];
-        *use = (gw_use){.gpu = gpu, .claim = claim_of(timeline, gpu, ordinals[i])};
+        *use = (gw_use){.gpu = gpu, .claim = claim_of(timeline, i, ordinals[i])};
+        use->cut = timeline->team.count && gw_task_of_gpu(timeline, i)->cut;
         use->activity = gpu->job_held ? &gpu->job : &gpu->device;
         use->inseparable = gpu->job_held && gpu->inseparable_s > CROWDED_SHARE * gpu->observed_s;
         use->unmeasured = why_unmeasured(timeline, use);
         if (gw_is_ours(use) && !use->unmeasured)
             split(timeline, use);
+        if (use->cut && gw_is_ours(use) && !use->works)
+            *use = (gw_use){.gpu = gpu,
+                            .claim = use->claim,
+                            .activity = use->activity,
+                            .cut = true,
+                            .unmeasured = "a task's recording stops before its GPU has worked"};
     }
 }

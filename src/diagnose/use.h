@@ -16,6 +16,7 @@ typedef struct {
     gw_claim claim;
     const gw_activity *activity;
     bool inseparable;       /* the job's work cannot be told from others' */
+    bool cut;               /* its task's recording stops while the job goes on */
     const char *unmeasured; /* why the rest of this is missing, or NULL */
 
     const gw_rhythm *rhythm;

@@ -26,10 +26,16 @@ static const char *const ADVICE[GW_WAIT_KIND_COUNT] = {
     [GW_WAIT_EVENT] = "Find what should wake it; `py-spy dump --pid PID` shows a Python stack.",
 };
 
-static double seconds_within(const gw_finding *finding, const gw_wait *wait, double from_s,
-                             double to_s)
+/* The waits that are looked through, and when. */
+typedef struct {
+    const gw_team_task *task; /* NULL unless the timeline is a merged one */
+    const gw_wait *first, *end;
+    double from_s, to_s;
+} scope;
+
+static double seconds_within(const gw_finding *finding, const gw_wait *wait, const scope *in)
 {
-    double overlap_s = GW_MIN(wait->to_s, to_s) - GW_MAX(wait->from_s, from_s);
+    double overlap_s = GW_MIN(wait->to_s, in->to_s) - GW_MAX(wait->from_s, in->from_s);
     for (size_t i = 0; overlap_s > 0 && i < finding->pid_count; i++)
         if (finding->pids[i] == wait->pid)
             return wait->length_s * overlap_s / (wait->to_s - wait->from_s);
@@ -37,13 +43,12 @@ static double seconds_within(const gw_finding *finding, const gw_wait *wait, dou
 }
 
 static const gw_wait *describe(const gw_timeline *timeline, gw_finding *finding, gw_wait_kind kind,
-                               double share, gw_span span)
+                               double share, const scope *in)
 {
     const gw_wait *longest = NULL;
     double longest_s = 0;
-    for (size_t i = 0; i < timeline->wait_count; i++) {
-        const gw_wait *wait = &timeline->waits[i];
-        double seconds = seconds_within(finding, wait, span.from_s, span.to_s);
+    for (const gw_wait *wait = in->first; wait < in->end; wait++) {
+        double seconds = seconds_within(finding, wait, in);
         if (wait->kind == kind && seconds > longest_s) {
             longest = wait;
             longest_s = seconds;
@@ -51,32 +56,63 @@ static const gw_wait *describe(const gw_timeline *timeline, gw_finding *finding,
     }
     if (!longest)
         return NULL;
-    const gw_process *process = gw_timeline_find_process(timeline, longest->pid);
-    gw_evidence(finding, "In %.0f%% of the idle samples, PID %d (%s) %s.", 100 * share,
-                longest->pid, process ? process->name : "gone", longest->text);
+    const gw_process *process = gw_task_process(timeline, in->task, longest->pid);
+    gw_evidence(finding, "In %.0f%% of the idle samples, PID %d (%s%s%s) %s.", 100 * share,
+                longest->pid, process ? process->name : "gone", in->task ? ", of " : "",
+                in->task ? gw_task_label(in->task).text : "", longest->text);
     return longest;
+}
+
+static double add_up(const gw_finding *finding, const scope *in, double *by_kind_s)
+{
+    double total_s = 0;
+    for (const gw_wait *wait = in->first; wait < in->end; wait++) {
+        double seconds = seconds_within(finding, wait, in);
+        by_kind_s[wait->kind] += seconds;
+        total_s += seconds;
+    }
+    return total_s;
+}
+
+/* PIDs repeat between nodes, so of a merged job one task speaks: the one that waited most. */
+static void choose_task(const gw_timeline *timeline, const gw_finding *finding, scope *in)
+{
+    scope own = *in;
+    double most_s = 0, by_kind_s[GW_WAIT_KIND_COUNT] = {0};
+    in->end = in->first;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (!finding->gpus[i])
+            continue;
+        own.task = gw_task_of_gpu(timeline, i);
+        own.first = timeline->waits + own.task->first_wait;
+        own.end = own.first + own.task->wait_count;
+        double total_s = add_up(finding, &own, by_kind_s);
+        if (total_s > most_s) {
+            most_s = total_s;
+            *in = own;
+        }
+    }
 }
 
 void gw_explain_wait(const gw_diagnosis *diagnosis, gw_finding *finding, double from_s, double to_s)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    double by_kind_s[GW_WAIT_KIND_COUNT] = {0}, total_s = 0;
-    for (size_t i = 0; i < timeline->wait_count; i++) {
-        double seconds = seconds_within(finding, &timeline->waits[i], from_s, to_s);
-        by_kind_s[timeline->waits[i].kind] += seconds;
-        total_s += seconds;
-    }
+    if (!timeline->wait_count)
+        return;
+    scope in = {NULL, timeline->waits, timeline->waits + timeline->wait_count, from_s, to_s};
+    if (timeline->team.count)
+        choose_task(timeline, finding, &in);
+    double by_kind_s[GW_WAIT_KIND_COUNT] = {0}, total_s = add_up(finding, &in, by_kind_s);
     if (total_s <= 0)
         return;
     gw_wait_kind first = GW_WAIT_UNKNOWN;
     for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
         if (by_kind_s[kind] > by_kind_s[first])
             first = kind;
-    gw_span span = {from_s, to_s};
-    finding->wait = describe(timeline, finding, first, by_kind_s[first] / total_s, span);
+    finding->wait = describe(timeline, finding, first, by_kind_s[first] / total_s, &in);
     for (gw_wait_kind kind = 0; kind < GW_WAIT_KIND_COUNT; kind++)
         if (kind != first && by_kind_s[kind] >= total_s / 4)
-            describe(timeline, finding, kind, by_kind_s[kind] / total_s, span);
+            describe(timeline, finding, kind, by_kind_s[kind] / total_s, &in);
 }
 
 bool gw_advise_on_wait(gw_finding *finding)

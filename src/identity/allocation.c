@@ -226,6 +226,17 @@ static void extend_to_instances(const gw_timeline *timeline, gw_allocation *allo
     }
 }
 
+static void from_tasks(const gw_timeline *timeline, gw_allocation *allocation)
+{
+    allocation->counted = allocation->placed = timeline->team.placed;
+    allocation->shares = timeline->team.shares;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        allocation->allotted[i] = timeline->stated[i].allotted;
+        allocation->count += allocation->allotted[i];
+        GW_COPY(allocation->names[i], timeline->stated[i].scheduler_name);
+    }
+}
+
 void gw_allocation_of(const gw_timeline *timeline, gw_allocation *allocation)
 {
     static const struct {
@@ -237,11 +248,14 @@ void gw_allocation_of(const gw_timeline *timeline, gw_allocation *allocation)
         {"Kubernetes", from_container},
         {"container", from_container},
     };
-    memset(allocation, 0, sizeof *allocation);
+    memset(allocation, 0,
+           offsetof(gw_allocation, names) + gw_entries_for(timeline) * sizeof allocation->names[0]);
     allocation->scheduler = gw_env(timeline->site, "scheduler");
     allocation->job = gw_env(timeline->site, "job");
+    if (timeline->team.count)
+        from_tasks(timeline, allocation);
     /* A scheduler's numbers fit only the whole node. */
-    if (timeline->narrowed)
+    if (timeline->narrowed || timeline->team.count)
         return;
     name_from_ad(timeline, allocation);
     for (size_t i = 0; allocation->scheduler && i < GW_COUNT(readers); i++)

@@ -9,11 +9,12 @@ typedef struct {
     bool counted;                /* it is known how many GPUs it gave */
     int count;
     bool placed; /* and which */
-    bool allotted[GW_MAX_GPUS];
-    bool permitted[GW_MAX_GPUS]; /* those, and their MIG instances */
+    bool allotted[GW_MAX_TEAM_GPUS];
+    bool permitted[GW_MAX_GPUS]; /* those, and their MIG instances; not in a merged timeline */
     bool shares;                 /* the GPU is meant to be shared: shards, or MPS */
     char source[300];            /* such as SLURM_JOB_GPUS=1,2 */
-    char names[GW_MAX_GPUS][48]; /* HTCondor's, or "" */
+    /* HTCondor's, or "". Last, so that only as much of it is touched as the timeline needs. */
+    char names[GW_MAX_TEAM_GPUS][48];
 } gw_allocation;
 
 void gw_allocation_of(const gw_timeline *timeline, gw_allocation *allocation);

@@ -131,8 +131,8 @@ static bool is_condor_name(const gw_naming *naming, const parsed_name *name, siz
             return i == position;
     const json_t *details = json_object_get(json_object_get(timeline->site, "devices"),
                                             gw_phrasef("CUDA%d", name->number).text);
-    if (gw_env(details, "uuid") || gw_env(details, "pci_bus_id") || may_hide_gpus(naming) ||
-        gw_starts_with(allocation->names[position], "CUDA"))
+    if (timeline->team.count || gw_env(details, "uuid") || gw_env(details, "pci_bus_id") ||
+        may_hide_gpus(naming) || gw_starts_with(allocation->names[position], "CUDA"))
         return false;
     gw_positions order = gw_device_order(timeline, timeline->env);
     return name->number < order.count && order.at[name->number] == (int)position;

@@ -213,12 +213,19 @@ static void keep_first_instance(const gw_timeline *timeline, gw_cuda_view *view,
         view->fault = GW_LIST_EXTRA_MIG;
 }
 
+void gw_clear_view(const gw_timeline *timeline, gw_cuda_view *view)
+{
+    memset(view, 0,
+           offsetof(gw_cuda_view, ordinals) + gw_entries_for(timeline) * sizeof(gw_ordinal));
+}
+
 void gw_cuda_view_of(const gw_timeline *timeline, const json_t *env, gw_cuda_view *view)
 {
-    *view = (gw_cuda_view){0};
+    gw_clear_view(timeline, view);
     if (gw_states_ordinals(timeline)) {
+        view->guessed = timeline->team.order_guessed;
         for (size_t i = 0; i < timeline->gpu_count; i++) {
-            gw_ordinal traced = timeline->traces.ordinals[i];
+            gw_ordinal traced = gw_ordinal_in_trace(timeline, i);
             view->ordinals[i] = traced.known ? traced : timeline->stated[i].cuda;
             view->count += view->ordinals[i].known;
         }
@@ -248,15 +255,33 @@ static void overrule(const gw_timeline *timeline, const bool *held, gw_cuda_view
         contradicted |= held[i] && !view->ordinals[i].known;
     if (!contradicted || gw_states_ordinals(timeline))
         return;
-    *view = (gw_cuda_view){.overruled = true, .guessed = true};
+    gw_clear_view(timeline, view);
+    view->overruled = view->guessed = true;
     for (size_t i = 0; i < timeline->gpu_count; i++)
         if (held[i])
             number(view, (int)i);
 }
 
+static void take_stated_ordinals(const gw_timeline *timeline, const gw_process *process,
+                                 gw_cuda_view *view)
+{
+    const gw_team_task *task = gw_task_of_process(timeline, process);
+    for (size_t u = 0; u < process->use_count; u++) {
+        size_t gpu = process->uses[u].gpu;
+        for (size_t i = 0; i < task->ordinal_count; i++)
+            if (task->ordinals[i].pid == process->pid &&
+                task->ordinals[i].gpu == timeline->stated[gpu].sampled_as)
+                view->ordinals[gpu] = task->ordinals[i].ordinal;
+    }
+}
+
 void gw_process_view(const gw_timeline *timeline, const gw_process *process, gw_cuda_view *view)
 {
-    *view = (gw_cuda_view){0};
+    gw_clear_view(timeline, view);
+    if (timeline->team.count) {
+        take_stated_ordinals(timeline, process, view);
+        return;
+    }
     for (size_t i = 0; timeline->source == GW_SOURCE_TRACE && i < timeline->gpu_count; i++)
         view->ordinals[i] = gw_traced_ordinal(
             gw_traces_find(&timeline->traces, &timeline->gpus[i]->names, i), process->pid);
@@ -287,6 +312,10 @@ static void take_holders_ordinals(const gw_timeline *timeline, gw_cuda_view *vie
 
 void gw_job_view(const gw_timeline *timeline, gw_cuda_view *view)
 {
+    if (timeline->team.count) {
+        gw_cuda_view_of(timeline, NULL, view);
+        return;
+    }
     /* A launcher's children have views of their own. */
     const gw_process *subject = gw_timeline_find_process(timeline, timeline->subject_pid);
     if (subject && subject->env) {

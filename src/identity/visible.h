@@ -29,7 +29,6 @@ typedef enum {
 } gw_list_fault;
 
 typedef struct {
-    gw_ordinal ordinals[GW_MAX_GPUS]; /* by position */
     int count;
     bool guessed;   /* the ordinals rest on a guess */
     bool asked;     /* or on what libcuda answered */
@@ -37,12 +36,29 @@ typedef struct {
     gw_list_fault fault;
     gw_phrase entry;  /* the one at fault */
     int entry_number; /* from 1 */
+    /* By position. Last, so that only as much of it is touched as the timeline needs. */
+    gw_ordinal ordinals[GW_MAX_TEAM_GPUS];
 } gw_cuda_view;
+
+/* How many entries of such an array a timeline needs. */
+static inline size_t gw_entries_for(const gw_timeline *timeline)
+{
+    return GW_MAX(timeline->gpu_count, GW_MAX_GPUS);
+}
+
+/* A view in which nothing is seen. */
+void gw_clear_view(const gw_timeline *timeline, gw_cuda_view *view);
 
 /* Ordinals can be worked out only for a run, and from all of its node's GPUs. */
 static inline bool gw_states_ordinals(const gw_timeline *timeline)
 {
-    return timeline->source != GW_SOURCE_RUN || timeline->narrowed;
+    return timeline->source != GW_SOURCE_RUN || timeline->narrowed || timeline->team.count;
+}
+
+/* What a profiler's file calls the GPU. */
+static inline gw_ordinal gw_ordinal_in_trace(const gw_timeline *timeline, size_t position)
+{
+    return position < GW_MAX_TRACED_GPUS ? timeline->traces.ordinals[position] : (gw_ordinal){0};
 }
 
 /* `env` is the object of variables that CUDA starts with. */

@@ -6,6 +6,7 @@
 #include "import/roster.h"
 #include "import/source.h"
 #include "import/stretch.h"
+#include "import/tasks.h"
 #include "import/trace/trace.h"
 #include "store/recording.h"
 
@@ -210,14 +211,15 @@ static bool read_job(job *self, const char *const *paths, size_t count, gw_error
                        is_foreign ? EXPECTED : "");
     }
     if (!(self->whole ? read_messages(self, error) : read_logs(self, error)) ||
-        !gw_close_stretch(self->timeline, error))
+        (!self->timeline->team.count && !gw_close_stretch(self->timeline, error)))
         return false;
     gw_apply_mentions(self->timeline);
     return !options->gpus || gw_choose_gpus(options->gpus, self->timeline, error);
 }
 
-bool gw_import_all(const char *const *paths, size_t count, const gw_import_options *options,
-                   gw_timeline *timeline, gw_error *error)
+/* `whole` names what is in the timeline already, if anything is. */
+static bool read_files(const char *const *paths, size_t count, const char *whole,
+                       const gw_import_options *options, gw_timeline *timeline, gw_error *error)
 {
     if (count > GW_MAX_FILES)
         return gw_fail(error,
@@ -228,12 +230,28 @@ bool gw_import_all(const char *const *paths, size_t count, const gw_import_optio
     if (!self)
         return gw_fail(error, "out of memory");
     self->options = options;
+    self->whole = whole;
     self->timeline = self->feed.timeline = timeline;
     bool read = read_job(self, paths, count, error);
     gw_feed_flush(&self->feed);
     for (size_t i = 0; i < self->source_count; i++)
         gw_source_close(&self->sources[i]);
     free(self);
+    return read;
+}
+
+bool gw_import_all(const char *const *paths, size_t count, const gw_import_options *options,
+                   gw_timeline *timeline, gw_error *error)
+{
+    const char **sorted = calloc(count + 1, sizeof *sorted);
+    if (!sorted)
+        return gw_fail(error, "out of memory");
+    memcpy(sorted, paths, count * sizeof *sorted);
+    size_t tasks = gw_gather_recordings(sorted, &count);
+    bool read = (!tasks || gw_import_tasks(sorted, tasks, options, timeline, error)) &&
+                read_files(sorted + tasks, count - tasks, tasks ? sorted[0] : NULL, options,
+                           timeline, error);
+    free(sorted);
     return read;
 }
 

@@ -6,8 +6,8 @@
 #include "model/timeline.h"
 
 enum {
-    GW_MAX_TURNS = 64, /* GPUs that a log may list without naming them */
-    GW_MAX_FILES = 256,
+    GW_MAX_TURNS = 64,  /* GPUs that a log may list without naming them */
+    GW_MAX_FILES = 256, /* beside recordings */
 };
 
 /* NULL or 0: work it out, or take everything. */
@@ -25,7 +25,7 @@ typedef struct {
 bool gw_import(const char *path, const gw_import_options *options, gw_timeline *timeline,
                gw_error *error);
 
-/* Several files that describe one job. */
+/* Several files that describe one job. Recordings among them are merged as those of its tasks. */
 bool gw_import_all(const char *const *paths, size_t count, const gw_import_options *options,
                    gw_timeline *timeline, gw_error *error);
 

@@ -16,7 +16,7 @@ gw_timeline *gw_timeline_new(void)
     return calloc(1, sizeof(gw_timeline));
 }
 
-static void free_process(gw_process *process)
+void gw_process_free(gw_process *process)
 {
     free(process->command);
     free(process->uses);
@@ -30,7 +30,10 @@ void gw_timeline_free(gw_timeline *timeline)
     for (size_t i = 0; i < timeline->gpu_count; i++)
         gw_gpu_free(timeline->gpus[i]);
     for (size_t i = 0; i < timeline->process_count; i++)
-        free_process(&timeline->processes[i]);
+        gw_process_free(&timeline->processes[i]);
+    free(timeline->gpus);
+    free(timeline->stated);
+    gw_team_free(&timeline->team);
     free(timeline->processes);
     free(timeline->waits);
     gw_plot_free(timeline->host_side.plot);
@@ -42,17 +45,29 @@ void gw_timeline_free(gw_timeline *timeline)
     free(timeline);
 }
 
+bool gw_timeline_adopt(gw_timeline *timeline, gw_gpu *gpu)
+{
+    size_t at = timeline->gpu_count;
+    if (at == GW_MAX_TEAM_GPUS ||
+        !gw_reserve(&timeline->gpus, &timeline->gpu_capacity, at + 1, sizeof(gw_gpu *)) ||
+        !gw_reserve(&timeline->stated, &timeline->stated_capacity, at + 1, sizeof(gw_stated)))
+        return false;
+    timeline->stated[at] = (gw_stated){.sampled_as = at};
+    timeline->gpus[timeline->gpu_count++] = gpu;
+    return true;
+}
+
 gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position)
 {
     if (position >= GW_MAX_GPUS)
         return NULL;
     while (timeline->gpu_count <= position) {
         gw_gpu *gpu = calloc(1, sizeof *gpu);
-        if (!gpu)
+        if (!gpu || !gw_timeline_adopt(timeline, gpu)) {
+            free(gpu);
             return NULL;
+        }
         gpu->step_s = timeline->interval_s;
-        timeline->stated[timeline->gpu_count].sampled_as = timeline->gpu_count;
-        timeline->gpus[timeline->gpu_count++] = gpu;
     }
     return timeline->gpus[position];
 }
@@ -73,8 +88,9 @@ static void renumber_traces(gw_traces *traces, const size_t *positions, size_t c
                             const int *now_at)
 {
     gw_ordinal ordinals[GW_COUNT(traces->ordinals)] = {0};
-    for (size_t i = 0; i < count; i++)
-        ordinals[i] = traces->ordinals[positions[i]];
+    for (size_t i = 0; i < GW_MIN(count, GW_COUNT(ordinals)); i++)
+        if (positions[i] < GW_COUNT(ordinals))
+            ordinals[i] = traces->ordinals[positions[i]];
     memcpy(traces->ordinals, ordinals, sizeof ordinals);
     size_t kept = 0;
     for (size_t i = 0; i < traces->gpu_count; i++) {
@@ -89,23 +105,32 @@ static void renumber_traces(gw_traces *traces, const size_t *positions, size_t c
     traces->gpu_count = kept;
 }
 
+static void swap_gpus(gw_timeline *timeline, size_t a, size_t b)
+{
+    gw_gpu *gpu = timeline->gpus[a];
+    gw_stated stated = timeline->stated[a];
+    timeline->gpus[a] = timeline->gpus[b];
+    timeline->stated[a] = timeline->stated[b];
+    timeline->gpus[b] = gpu;
+    timeline->stated[b] = stated;
+}
+
 void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t count)
 {
-    gw_gpu *gpus[GW_MAX_GPUS] = {0};
-    gw_stated stated[GW_MAX_GPUS] = {0};
-    int now_at[GW_MAX_GPUS];
+    int now_at[GW_MAX_TEAM_GPUS], goes_to[GW_MAX_TEAM_GPUS];
     memset(now_at, -1, sizeof now_at);
-    for (size_t i = 0; i < count; i++) {
-        gpus[i] = timeline->gpus[positions[i]];
-        stated[i] = timeline->stated[positions[i]];
+    for (size_t i = 0; i < count; i++)
         now_at[positions[i]] = (int)i;
+    for (size_t i = 0, dropped = count; i < timeline->gpu_count; i++)
+        goes_to[i] = now_at[i] < 0 ? (int)dropped++ : now_at[i];
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        for (int to; (to = goes_to[i]) != (int)i; goes_to[to] = to) {
+            swap_gpus(timeline, i, (size_t)to);
+            goes_to[i] = goes_to[to];
+        }
     }
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (now_at[i] < 0)
-            gw_gpu_free(timeline->gpus[i]);
-    memcpy(timeline->gpus, gpus, sizeof gpus);
-    memcpy(timeline->stated, stated, sizeof stated);
-    timeline->gpu_count = count;
+    while (timeline->gpu_count > count)
+        gw_gpu_free(timeline->gpus[--timeline->gpu_count]);
     for (size_t i = 0; i < timeline->process_count; i++)
         renumber_uses(&timeline->processes[i], now_at);
     renumber_traces(&timeline->traces, positions, count, now_at);
@@ -142,7 +167,7 @@ static void drop_a_process(gw_timeline *timeline)
         victim++;
     if (victim == last_candidate)
         victim = 1;
-    free_process(&timeline->processes[victim]);
+    gw_process_free(&timeline->processes[victim]);
     timeline->process_count--;
     memmove(timeline->processes + victim, timeline->processes + victim + 1,
             (timeline->process_count - victim) * sizeof(gw_process));

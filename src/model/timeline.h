@@ -8,10 +8,12 @@
 #include "model/messages.h"
 #include "model/process.h"
 #include "model/stacks.h"
+#include "model/team.h"
 #include "model/trace.h"
 
 enum {
-    GW_MAX_GPUS = 256,
+    GW_MAX_GPUS = 256,       /* of one node, or in one file */
+    GW_MAX_TEAM_GPUS = 4096, /* of a job whose recordings are merged */
     GW_MAX_PROCESSES = 2048,
     GW_MAX_WAITS = 512,
     GW_MAX_REMARKS = 16,
@@ -44,11 +46,6 @@ typedef struct {
     char problem[512];
 } gw_driver;
 
-typedef struct {
-    bool known; /* false for a log, and for a recording that was cut off */
-    int status, signal;
-} gw_ending;
-
 /* The stretch that the user chose, in the source's time. All zeros is everything. */
 typedef struct {
     bool chosen;
@@ -61,6 +58,12 @@ typedef struct {
     gw_ordinal cuda, tensorflow;
     bool util_stands_in; /* graphics-engine activity took the place of utilisation */
     size_t sampled_as;   /* its position when its samples were added */
+
+    /* In a merged timeline, whose GPUs are in order of host. */
+    size_t task; /* whose readings these are: the one that worked on it most */
+    bool allotted;
+    bool index_repeats; /* on its node, since each task was shown only its own GPUs */
+    char scheduler_name[48];
 } gw_stated;
 
 /* Sees every sample at full resolution, in the timeline's time. */
@@ -90,9 +93,10 @@ typedef struct {
     char sampler_problem[256];
     bool sampler_crashed;
 
-    gw_gpu *gpus[GW_MAX_GPUS];
-    gw_stated stated[GW_MAX_GPUS];
-    size_t gpu_count;
+    gw_team team;
+    gw_gpu **gpus;
+    gw_stated *stated;
+    size_t gpu_count, gpu_capacity, stated_capacity;
     gw_process *processes;
     size_t process_count, process_capacity;
     bool processes_dropped;
@@ -120,6 +124,9 @@ void gw_timeline_free(gw_timeline *timeline);
 /* The GPU at `position`, added if new. NULL past GW_MAX_GPUS or without memory. */
 gw_gpu *gw_timeline_gpu(gw_timeline *timeline, size_t position);
 
+/* Takes a GPU over as the last, up to GW_MAX_TEAM_GPUS. If that fails, it stays the caller's. */
+bool gw_timeline_adopt(gw_timeline *timeline, gw_gpu *gpu);
+
 /* Keeps only the GPUs at these distinct positions, in this order. */
 void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t count);
 
@@ -129,6 +136,26 @@ gw_stat gw_timeline_stated_util(const gw_timeline *timeline, size_t position);
 
 /* The latest process with this PID, or NULL. Adding a process invalidates the pointer. */
 gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid);
+
+/* Both are NULL unless the timeline is a merged one. */
+const gw_team_task *gw_task_of_gpu(const gw_timeline *timeline, size_t position);
+const gw_team_task *gw_task_of_process(const gw_timeline *timeline, const gw_process *process);
+
+/* These hold for any timeline, and do not confuse the PIDs of two nodes. `task` may be NULL. */
+gw_process *gw_task_process(const gw_timeline *timeline, const gw_team_task *task, int pid);
+gw_process *gw_parent_of(const gw_timeline *timeline, const gw_process *process);
+
+/* The host's side of the task that fed a GPU. */
+const gw_host *gw_host_side_of(const gw_timeline *timeline, size_t position);
+
+/* Is a task's recording missing or cut, so that what the others waited for may be unseen? */
+bool gw_has_holes(const gw_timeline *timeline);
+
+/* How many nodes the marked GPUs of a merged timeline are on. */
+size_t gw_node_count(const gw_timeline *timeline, const bool *gpus);
+
+/* Frees what a process owns. */
+void gw_process_free(gw_process *process);
 
 /* Finds or adds a process. A full table gives up its oldest process that held no GPU, else its
  * oldest. NULL without memory. */

@@ -36,14 +36,20 @@ void gw_report_host(const gw_diagnosis *diagnosis, gw_page *page)
         GW_APPENDF(cores.text, " of %.3g", round(10 * usable) / 10);
     gw_page_line(page, 2, 9);
     gw_page_words(page, GW_PLAIN, 0, "host");
-    gw_page_item(page, GW_PLAIN, 3, gw_phrasef("%s core%s", cores.text, gw_plural(usable)).text);
+    size_t tasks = diagnosis->timeline->team.count;
+    if (tasks > 1)
+        gw_page_item(page, GW_PLAIN, 3, "a task's mean:");
+    double each = (double)GW_MAX(tasks, 1);
+    gw_page_item(page, GW_PLAIN, tasks > 1 ? 1 : 3,
+                 gw_phrasef("%s core%s", cores.text, gw_plural(usable)).text);
     gw_page_item(
         page, GW_PLAIN, 3,
         gw_phrasef("feeding thread %.0f%%", 100 * gw_host_mean(sums, GW_THREAD_CORES)).text);
     if (loaders >= 0.05)
         gw_page_item(page, GW_PLAIN, 3, gw_phrasef("loaders %.1f cores", loaders).text);
-    put_traffic(page, "read", gw_host_total(sums, GW_READ_MIB_S), sums->length_s, &host->read);
-    put_traffic(page, "wrote", gw_host_total(sums, GW_WRITTEN_MIB_S), sums->length_s,
+    put_traffic(page, "read", gw_host_total(sums, GW_READ_MIB_S) / each, sums->length_s / each,
+                &host->read);
+    put_traffic(page, "wrote", gw_host_total(sums, GW_WRITTEN_MIB_S) / each, sums->length_s / each,
                 &host->written);
     gw_page_end(page);
 }

@@ -34,6 +34,11 @@ static void set(json_t *object, const char *key, json_t *value)
     json_object_set_new(object, key, value);
 }
 
+static json_t *rank_json(int rank)
+{
+    return gw_json_number(rank != GW_NO_RANK, rank);
+}
+
 static json_t *job_share(const gw_use *use)
 {
     static const char *const claims[] = {
@@ -84,6 +89,7 @@ static json_t *gpu_entry(const gw_diagnosis *diagnosis, size_t position)
     set(entry, "parent_uuid", gw_json_text(names->parent_uuid));
     set(entry, "cuda", gw_json_number(ordinal.known, ordinal.value));
     set(entry, "host", gw_json_text(names->host[0] ? names->host : timeline->host));
+    set(entry, "rank", rank_json(gw_rank_of_gpu(diagnosis, position)));
     set(entry, "scheduler_name", gw_json_text(allocation->names[position]));
     set(entry, "allotted",
         allocation->placed ? json_boolean(allocation->allotted[position]) : json_null());
@@ -137,7 +143,7 @@ static json_t *process_entry(const gw_diagnosis *diagnosis, const gw_positions *
                              const gw_process *process)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    gw_cuda_view view = {0};
+    gw_cuda_view view;
     if (process->use_count)
         gw_process_view(timeline, process, &view);
     json_t *gpus = json_array();
@@ -157,19 +163,22 @@ static json_t *process_entry(const gw_diagnosis *diagnosis, const gw_positions *
     const char *job = process->job[0] || process->owner != GW_OWNER_JOB ? process->job
                                                                         : diagnosis->allocation.job;
     bool has_command = process->command && process->command[0];
+    const gw_team_task *task = gw_task_of_process(timeline, process);
     json_t *entry = json_pack("{si so so so so so}", "pid", process->pid, "parent_pid",
                               gw_json_number(process->parent_pid, process->parent_pid), "host",
-                              gw_json_text(timeline->host), "command",
+                              gw_json_text(task ? task->host : timeline->host), "command",
                               gw_json_text(has_command ? process->command : process->name), "job",
                               gw_json_text(job), "gpus", gpus);
+    set(entry, "rank", rank_json(gw_rank_of_process(timeline, process)));
     if (process->owner == GW_OWNER_JOB && timeline->source == GW_SOURCE_RUN && !timeline->snapshot)
         add_host_use(entry, timeline, process);
     return entry;
 }
 
-static json_t *finding_entry(const gw_timeline *timeline, const gw_positions *only,
+static json_t *finding_entry(const gw_diagnosis *diagnosis, const gw_positions *only,
                              const gw_finding *finding)
 {
+    const gw_timeline *timeline = diagnosis->timeline;
     json_t *gpus = json_array(), *pids = json_array(), *evidence = json_array();
     json_t *spans = json_array();
     for (size_t i = 0; i < timeline->gpu_count; i++)
@@ -188,6 +197,7 @@ static json_t *finding_entry(const gw_timeline *timeline, const gw_positions *on
                               "summary", gw_json_text(finding->summary), "evidence", evidence,
                               "fix", gw_json_text(finding->fix), "lost_gpu_s",
                               seconds(timeline, true, finding->lost_gpu_s), "spans", spans);
+    gw_report_places_json(diagnosis, finding, entry);
     set(entry, "speedup_max", gw_json_number(finding->speedup_max > 0, finding->speedup_max));
     set(entry, "waits_for",
         gw_json_text(finding->wait ? gw_wait_names[finding->wait->kind] : NULL));
@@ -233,7 +243,7 @@ static void add_lists(json_t *report, const gw_diagnosis *diagnosis, const gw_po
     }
     list = new_list(report, "findings");
     for (size_t i = 0; i < diagnosis->finding_count; i++)
-        json_array_append_new(list, finding_entry(timeline, only, &diagnosis->findings[i]));
+        json_array_append_new(list, finding_entry(diagnosis, only, &diagnosis->findings[i]));
     list = new_list(report, "unchecked");
     for (size_t i = 0; i < diagnosis->unchecked_count; i++)
         json_array_append_new(list, json_pack("{ss ss}", "id", diagnosis->unchecked[i].id, "reason",
@@ -261,5 +271,6 @@ json_t *gw_report_json(const gw_diagnosis *diagnosis, const gw_positions *only)
     set(report, "host_side", gw_report_host_json(&timeline->host_side));
     set(report, "stacks", gw_report_stacks_json(&timeline->stacks));
     add_lists(report, diagnosis, only);
+    gw_report_team_json(diagnosis, report);
     return report;
 }

@@ -21,6 +21,45 @@ static void note_hidden_pids(const gw_timeline *timeline, void (*take)(void *, c
                     : "It holds no GPU now.");
 }
 
+static void note_claims(const gw_diagnosis *diagnosis, void (*take)(void *, const char *),
+                        void *context)
+{
+    const gw_timeline *timeline = diagnosis->timeline;
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        count += diagnosis->uses[i].claim == GW_PROBABLY_THE_JOBS;
+    bool together = timeline->team.count && count > 1;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (diagnosis->uses[i].claim != GW_PROBABLY_THE_JOBS)
+            continue;
+        char note[400] = "";
+        GW_APPENDF(note,
+                   "The driver names none of the job's processes (as in containers and under MPS). "
+                   "%s counts as the job's because its use ended with the job.",
+                   together ? gw_phrasef("Each of %zu GPUs", count).text
+                            : gw_gpu_label(timeline, i).text);
+        take(context, note);
+        if (together)
+            return;
+    }
+}
+
+/* Alone, a rank that waits for a straggler looks busy, and its siblings' GPUs are strangers'. */
+static void note_lone_task(const gw_timeline *timeline, void (*take)(void *, const char *),
+                           void *context)
+{
+    json_int_t tasks = json_integer_value(json_object_get(timeline->site, "tasks"));
+    const json_t *rank = json_object_get(timeline->site, "rank");
+    char note[200] = "";
+    if (timeline->team.count || tasks < 2 || !json_is_integer(rank))
+        return;
+    GW_APPENDF(note,
+               "This is rank %lld of %lld tasks, and the other ranks are missing from it. Give "
+               "`gpuwhy explain` all their recordings for the whole job.",
+               (long long)json_integer_value(rank), (long long)tasks);
+    take(context, note);
+}
+
 static bool lacks_cause(const gw_diagnosis *diagnosis)
 {
     const gw_finding *first = diagnosis->findings;
@@ -33,15 +72,8 @@ void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const c
 {
     const gw_timeline *timeline = diagnosis->timeline;
     char note[512] = "";
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        if (diagnosis->uses[i].claim != GW_PROBABLY_THE_JOBS)
-            continue;
-        snprintf(note, sizeof note,
-                 "The driver names none of the job's processes (as in containers and under MPS). "
-                 "%s counts as the job's because its use ended with the job.",
-                 gw_gpu_label(timeline, i).text);
-        take(context, note);
-    }
+    note_claims(diagnosis, take, context);
+    note_lone_task(timeline, take, context);
     if (timeline->subject_pid)
         note_hidden_pids(timeline, take, context);
     if (timeline->subject_pid && gw_may_have_narrowed(timeline, &diagnosis->view))

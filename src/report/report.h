@@ -21,6 +21,19 @@ void gw_report_comparison(const gw_comparison *comparison, gw_page *page);
 /* The later run's report, with the comparison and the earlier run's. */
 json_t *gw_report_comparison_json(const gw_comparison *comparison);
 
+/* A merged job with too many GPUs to list gets a summary, and only these few are shown in full. */
+bool gw_report_is_large(const gw_diagnosis *diagnosis);
+void gw_report_team(const gw_diagnosis *diagnosis, gw_page *page);
+void gw_report_pick_gpus(const gw_diagnosis *diagnosis, gw_positions *shown);
+
+/* The rank of the task that works on a GPU, or that a process is of; or GW_NO_RANK. */
+int gw_rank_of_gpu(const gw_diagnosis *diagnosis, size_t position);
+int gw_rank_of_process(const gw_timeline *timeline, const gw_process *process);
+
+/* Add the keys about tasks to a report, and to one of its findings. */
+void gw_report_team_json(const gw_diagnosis *diagnosis, json_t *report);
+void gw_report_places_json(const gw_diagnosis *diagnosis, const gw_finding *finding, json_t *entry);
+
 void gw_report_host(const gw_diagnosis *diagnosis, gw_page *page);
 void gw_report_stacks(const gw_diagnosis *diagnosis, gw_page *page);
 json_t *gw_report_host_json(const gw_host *host);

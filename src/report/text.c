@@ -9,6 +9,8 @@
 enum {
     SPARK_COLUMNS = 32,
     MOST_BYSTANDERS = 8,
+    FIRST_EVIDENCE = 4, /* lines of a large job's first finding, and of each later one */
+    LATER_EVIDENCE = 2,
 };
 
 void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_full, gw_page *page)
@@ -46,13 +48,16 @@ void gw_report_names(const gw_diagnosis *diagnosis, size_t position, bool in_ful
         gw_page_item(page, GW_BOLD, 3, names->name);
     if (names->host[0])
         gw_page_item(page, GW_PLAIN, 3, names->host);
+    int rank = diagnosis->timeline->team.count ? gw_rank_of_gpu(diagnosis, position) : GW_NO_RANK;
+    if (rank != GW_NO_RANK)
+        gw_page_item(page, GW_PLAIN, 3, gw_phrasef("rank %d", rank).text);
 }
 
 static void put_names(const gw_diagnosis *diagnosis, size_t position, gw_page *page)
 {
     gw_page_line(page, 2, 4);
     gw_report_names(diagnosis, position, false, page);
-    if (diagnosis->allocation.job)
+    if (diagnosis->allocation.job && !diagnosis->timeline->team.count)
         gw_page_item(page, GW_PLAIN, 3, gw_job_label(&diagnosis->allocation).text);
     gw_page_end(page);
 }
@@ -153,6 +158,21 @@ static void put_figures(const gw_diagnosis *diagnosis, const gw_use *use, gw_pag
     gw_page_end(page);
 }
 
+static void put_team(const gw_diagnosis *diagnosis, gw_page *page)
+{
+    gw_positions shown;
+    gw_report_pick_gpus(diagnosis, &shown);
+    gw_report_team(diagnosis, page);
+    for (int i = 0; i < shown.count; i++) {
+        size_t position = (size_t)shown.at[i];
+        put_names(diagnosis, position, page);
+        if (diagnosis->uses[position].gpu->samples)
+            put_figures(diagnosis, &diagnosis->uses[position], page);
+        if (!i)
+            gw_report_trace(diagnosis, position, page);
+    }
+}
+
 /* The job's GPUs. If it had none, those that it could have had. */
 static void put_gpus(const gw_diagnosis *diagnosis, gw_page *page)
 {
@@ -219,8 +239,13 @@ static void put_finding(const gw_diagnosis *diagnosis, size_t rank, gw_page *pag
     gw_page_words(page, GW_PLAIN, 1, finding->summary);
     gw_page_item(page, GW_DIM, 3, gw_phrasef("[%s]", label.text).text);
     gw_page_end(page);
-    for (size_t i = 0; i < finding->evidence_count; i++)
+    size_t shown = finding->evidence_count;
+    if (gw_report_is_large(diagnosis))
+        shown = GW_MIN(shown, rank ? LATER_EVIDENCE : FIRST_EVIDENCE);
+    for (size_t i = 0; i < shown; i++)
         put_paragraph(page, 5, GW_PLAIN, "", finding->evidence[i]);
+    if (shown < finding->evidence_count)
+        put_paragraph(page, 5, GW_DIM, "", "(--json has more.)");
     put_paragraph(page, 5, GW_BOLD, "Fix:", finding->fix);
 }
 
@@ -228,9 +253,13 @@ static void put_finding(const gw_diagnosis *diagnosis, size_t rank, gw_page *pag
  * those that only a busy one can have. */
 static bool is_worth_saying(const gw_diagnosis *diagnosis, const gw_unchecked *entry)
 {
+    static const char *const OF_BUSY_GPUS[] = {"hang", "throttled", "slow-link", "oversized"};
+    if (strcmp(entry->id, "straggler") == 0 && gw_has_holes(diagnosis->timeline))
+        return true;
     return !entry->of_cause ||
            (diagnosis->finding_count && diagnosis->findings[0].severity > GW_INFO &&
-            gw_wants_cause(diagnosis) && !strstr("hang throttled slow-link oversized", entry->id));
+            gw_wants_cause(diagnosis) &&
+            !gw_is_among(entry->id, OF_BUSY_GPUS, GW_COUNT(OF_BUSY_GPUS)));
 }
 
 static const char *short_reason(const gw_unchecked *entry)
@@ -306,7 +335,7 @@ void gw_report_text(const gw_diagnosis *diagnosis, gw_page *page)
     gw_report_verdict(diagnosis, page);
     if (diagnosis->finding_count && diagnosis->timeline->gpu_count)
         gw_page_end(page);
-    put_gpus(diagnosis, page);
+    (diagnosis->timeline->team.count ? put_team : put_gpus)(diagnosis, page);
     if (diagnosis->finding_count)
         put_account(diagnosis, page);
     gw_report_findings(diagnosis, page);
