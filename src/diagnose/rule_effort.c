@@ -24,7 +24,7 @@ static const char *const NEEDS_TRACE = "this GPU gives no SM activity; --trace s
 
 static bool has_pace(const gw_use *use)
 {
-    return use->works && !use->crowded && gw_paced_s(use) >= GW_SHORTEST_PACE_S;
+    return use->works && !use->crowded && !use->glimpsed && gw_paced_s(use) >= GW_SHORTEST_PACE_S;
 }
 
 static double power_share(const gw_gpu *gpu)

@@ -25,7 +25,7 @@ typedef struct {
 static bool can_wait_for(const gw_use *use, gw_host_state state)
 {
     bool starved = use->idle && use->stalls && use->stall_count >= 3 && state != GW_HOST_FEEDING;
-    return (use->works || starved) && !use->crowded;
+    return (use->works || starved) && !use->crowded && !use->glimpsed;
 }
 
 static bool severity_of(gw_host_state state, const gw_idleness_entry *entry, double share,

@@ -33,7 +33,7 @@ static double gap_share(const gw_use *use)
 
 bool gw_has_stalls(const gw_use *use)
 {
-    if (!use->works || !use->stalls || use->crowded)
+    if (!use->works || !use->stalls || use->crowded || use->glimpsed)
         return false;
     double least = use->stall_count < 3             ? TWO_STALLS_SHARE
                    : use->level_pct <= LOW_WARN_PCT ? LOW_STALLS_SHARE
@@ -173,7 +173,8 @@ bool gw_is_low(const gw_diagnosis *diagnosis, size_t position, gw_severity *seve
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_use *use = &diagnosis->uses[position];
-    if (!use->works || use->crowded || (gw_has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
+    if (!use->works || use->crowded || use->glimpsed ||
+        (gw_has_stalls(use) && gap_share(use) >= STALLS_WARN_SHARE))
         return false;
     bool others_work = false; /* beside which a small, faint GPU is likely to drive a screen */
     for (size_t i = 0; i < timeline->gpu_count; i++)

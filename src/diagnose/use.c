@@ -261,6 +261,7 @@ void gw_assess(const gw_timeline *timeline, const gw_ordinal *ordinals, gw_use *
         gw_use *use = &uses[i];
         *use = (gw_use){.gpu = gpu, .claim = claim_of(timeline, i, ordinals[i])};
         use->cut = timeline->team.count && gw_task_of_gpu(timeline, i)->cut;
+        use->glimpsed = use->cut && gpu->last_s < LEAST_COVER * timeline->duration_s;
         use->activity = gpu->job_held ? &gpu->job : &gpu->device;
         use->inseparable = gpu->job_held && gpu->inseparable_s > CROWDED_SHARE * gpu->observed_s;
         use->unmeasured = why_unmeasured(timeline, use);

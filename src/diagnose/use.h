@@ -17,6 +17,7 @@ typedef struct {
     const gw_activity *activity;
     bool inseparable;       /* the job's work cannot be told from others' */
     bool cut;               /* its task's recording stops while the job goes on */
+    bool glimpsed;          /* and so early that its pace may not be the job's */
     const char *unmeasured; /* why the rest of this is missing, or NULL */
 
     const gw_rhythm *rhythm;

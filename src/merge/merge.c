@@ -97,6 +97,11 @@ static bool join_parts(gw_merger *self, gw_error *error)
     if (!self->part_count)
         return gw_fail(error, "none of the %zu recordings can be used: %s", self->path_count,
                        self->first_problem.text);
+    if (self->copies.count + 1 == self->path_count && self->copies.count)
+        return gw_fail(error,
+                       "%s and %s are copies of one recording. Explain just one, or give two runs "
+                       "to `gpuwhy compare`",
+                       self->parts->path, self->copies.names);
     if (!gw_check_kinship(self, error))
         return false;
     judge_endings(self);

@@ -11,7 +11,8 @@ typedef struct {
     gw_gpu *gpu;
     gw_stated stated;
     size_t owner;        /* that task's part, by `number` */
-    size_t own_position; /* in its recording */
+    const char *path;    /* its recording */
+    size_t own_position; /* in that */
     size_t position;     /* in the merged timeline */
     gw_gpu_trace trace;
     bool traced;

@@ -34,7 +34,7 @@ static int find_seat(gw_merger *self, const gw_part_of_job *part, const gw_gpu_n
 }
 
 /* Its own task has the host's side that goes with a GPU. Of the rest, the longest look is best. */
-static bool says_more(const gw_gpu *a, bool a_sees, const gw_gpu *b, bool b_sees)
+static bool says_more(const gw_gpu *a, bool a_sees, const gw_gpu *b, bool b_sees, bool if_equal)
 {
     const double scores[][2] = {
         {a->job_held, b->job_held},
@@ -47,7 +47,7 @@ static bool says_more(const gw_gpu *a, bool a_sees, const gw_gpu *b, bool b_sees
     for (size_t i = 0; i < GW_COUNT(scores); i++)
         if (scores[i][0] != scores[i][1])
             return scores[i][0] > scores[i][1];
-    return false;
+    return if_equal;
 }
 
 static void take_trace(gw_seat *seat, gw_timeline *own, size_t position)
@@ -65,8 +65,8 @@ static void offer(gw_seat *seat, const gw_part_of_job *part, gw_timeline *own,
 {
     gw_stated *stated = &seat->stated;
     gw_ordinal cuda = alone->view.ordinals[position];
-    bool wins =
-        !seat->gpu || says_more(own->gpus[position], cuda.known, seat->gpu, stated->cuda.known);
+    bool wins = !seat->gpu || says_more(own->gpus[position], cuda.known, seat->gpu,
+                                        stated->cuda.known, strverscmp(part->path, seat->path) < 0);
     stated->allotted |= alone->allocation.allotted[position];
     if (!stated->scheduler_name[0])
         GW_COPY(stated->scheduler_name, alone->allocation.names[position]);
@@ -80,6 +80,7 @@ static void offer(gw_seat *seat, const gw_part_of_job *part, gw_timeline *own,
     seat->gpu = own->gpus[position];
     own->gpus[position] = NULL;
     seat->owner = part->number;
+    seat->path = part->path;
     seat->own_position = position;
     take_trace(seat, own, position);
 }
