@@ -12,6 +12,12 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_executable(write-job merge/write_job.c merge/made_job.c)
+target_link_libraries(write-job PRIVATE gpuwhy-core)
+if(TARGET test_merge)
+  target_sources(test_merge PRIVATE merge/made_job.c)
+endif()
+
 file(GLOB command_tests CONFIGURE_DEPENDS cli/*.bats)
 foreach(source ${command_tests})
   get_filename_component(name ${source} NAME_WE)

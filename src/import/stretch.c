@@ -134,7 +134,7 @@ bool gw_choose_gpus(const char *list, gw_timeline *timeline, gw_error *error)
     gw_job_view(timeline, &view);
     gw_allocation_of(timeline, &allocation);
     gw_naming naming = {timeline, &view, &allocation, false};
-    bool chosen[GW_MAX_GPUS] = {0};
+    bool chosen[GW_MAX_TEAM_GPUS] = {0};
     for (const char *at = list, *end; at; at = *end ? end + 1 : NULL) {
         gw_phrase name;
         gw_error cause;
@@ -143,8 +143,8 @@ bool gw_choose_gpus(const char *list, gw_timeline *timeline, gw_error *error)
         if (!mark(&naming, name.text, chosen, &cause))
             return gw_fail(error, "--gpu: %s", cause.text);
     }
-    size_t kept[GW_MAX_GPUS], count = 0;
-    gw_stated stated[GW_MAX_GPUS];
+    size_t kept[GW_MAX_TEAM_GPUS], count = 0;
+    gw_stated stated[GW_MAX_TEAM_GPUS];
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         stated[i] = timeline->stated[i];
         /* Ordinals can be worked out only from all of a node's GPUs. */

@@ -116,7 +116,7 @@ bool gw_csv_write(gw_csv *csv, const gw_timeline *timeline, FILE *out)
 {
     if (fflush(csv->spool) != 0 || ferror(csv->spool) || fseek(csv->spool, 0, SEEK_SET) != 0)
         return false;
-    size_t position_of[GW_MAX_GPUS];
+    size_t position_of[GW_MAX_TEAM_GPUS];
     memset(position_of, -1, sizeof position_of);
     for (size_t i = 0; i < timeline->gpu_count; i++)
         position_of[timeline->stated[i].sampled_as] = i;

@@ -18,11 +18,39 @@ static void add_waited_paths(gw_redaction *redaction, const gw_wait *wait)
     }
 }
 
+static void add_file(gw_redaction *redaction, const char *path)
+{
+    gw_redaction_add(redaction, GW_SECRET_PATH, path);
+    gw_redaction_add(redaction, GW_SECRET_PATH, path ? basename(path) : NULL);
+}
+
+static void add_tasks(gw_redaction *redaction, const gw_team *team)
+{
+    for (const gw_team_task *task = team->tasks; task < team->tasks + team->count; task++) {
+        gw_redaction_add(redaction, GW_SECRET_HOST, task->host);
+        add_file(redaction, task->file);
+        gw_redaction_add(redaction, GW_SECRET_PATH, task->host_side.read.path);
+        gw_redaction_add(redaction, GW_SECRET_PATH, task->host_side.written.path);
+    }
+    for (size_t i = 0; i < json_array_size(team->unused_files); i++)
+        add_file(redaction, json_string_value(json_array_get(team->unused_files, i)));
+}
+
+static void redact_task(gw_redaction *redaction, gw_team_task *task)
+{
+    GW_REDACT(redaction, task->host);
+    GW_REDACT(redaction, task->file);
+    GW_REDACT(redaction, task->host_side.read.path);
+    GW_REDACT(redaction, task->host_side.written.path);
+}
+
 static void add_secrets(gw_redaction *redaction, const gw_timeline *timeline)
 {
     gw_redaction_add(redaction, GW_SECRET_HOST, timeline->host);
     for (size_t i = 0; i < timeline->gpu_count; i++)
         gw_redaction_add(redaction, GW_SECRET_HOST, timeline->gpus[i]->names.host);
+    if (timeline->team.count)
+        add_tasks(redaction, &timeline->team);
     gw_redaction_add_job(redaction, gw_env(timeline->site, "job"));
     gw_redaction_add(redaction, GW_SECRET_COMMAND, timeline->command);
     for (size_t i = 0; i < timeline->process_count; i++) {
@@ -72,6 +100,8 @@ void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline)
     gw_redact_json(redaction, timeline->site);
     for (size_t i = 0; i < timeline->gpu_count; i++)
         GW_REDACT(redaction, timeline->gpus[i]->names.host);
+    for (size_t i = 0; i < timeline->team.count; i++)
+        redact_task(redaction, &timeline->team.tasks[i]);
     for (size_t i = 0; i < timeline->process_count; i++)
         redact_process(redaction, &timeline->processes[i]);
     for (size_t i = 0; i < timeline->wait_count; i++)
