@@ -6,6 +6,7 @@
 #include "report/csv.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -87,7 +88,9 @@ static int explain(request *asked)
         const char *path = strcmp(asked->paths[i], "-") == 0 ? "/dev/stdin" : asked->paths[i];
         if (!gw_output_spares(&asked->output, path) || !csv_spares(asked, path))
             return GW_EXIT_USAGE;
-        if (asked->count > 1 && access(path, F_OK) != 0 && (asked->output.printed || asked->csv))
+        /* A job's report does without a task's recording. */
+        if (asked->count > 1 && access(path, F_OK) != 0 && fnmatch("*.gpuwhy", path, 0) != 0 &&
+            (asked->output.printed || asked->csv))
             return gw_complain("cannot read %s: %s. A file to write is given as --%s=FILE.", path,
                                strerror(errno),
                                asked->output.printed == GW_FORM_MARKDOWN ? "markdown"
