@@ -142,7 +142,7 @@ static size_t put_table(const gw_html_run *run, const bool *chosen)
 void gw_html_gpus(const gw_html_run *run)
 {
     size_t size = run->diagnosis->timeline->gpu_count, count = 0, folded = 0;
-    bool shown[GW_MAX_GPUS] = {0}, rest[GW_MAX_GPUS] = {0};
+    bool shown[GW_MAX_TEAM_GPUS] = {0}, rest[GW_MAX_TEAM_GPUS] = {0};
     for (size_t i = 0; i < size; i++)
         count += shown[i] = rest[i] = entry_of(run, i) != NULL;
     if (!count)

@@ -78,7 +78,7 @@ void gw_html_kernels(const gw_html_run *run)
     const gw_timeline *timeline = run->diagnosis->timeline;
     FILE *out = run->out;
     gw_trace_view view;
-    bool traced[GW_MAX_GPUS] = {0};
+    bool traced[GW_MAX_TEAM_GPUS] = {0};
     size_t count = 0, shown = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++)
         count += traced[i] = gw_view_trace(timeline, i, &view);

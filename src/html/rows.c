@@ -11,7 +11,7 @@ enum {
 
 _Static_assert(GW_MAX_FINDINGS <= 64, "a row has one bit for each finding");
 
-void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_GPUS])
+void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_TEAM_GPUS])
 {
     const gw_timeline *timeline = diagnosis->timeline;
     gw_claim best = GW_NOT_THE_JOBS;
@@ -68,10 +68,10 @@ static void mark_mentioned(const gw_timeline *timeline, const gw_finding *findin
     }
 }
 
-void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_GPUS], size_t most)
+void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_TEAM_GPUS], size_t most)
 {
     size_t size = diagnosis->timeline->gpu_count;
-    bool taken[GW_MAX_GPUS] = {0}, mentioned[GW_MAX_GPUS] = {0};
+    bool taken[GW_MAX_TEAM_GPUS] = {0}, mentioned[GW_MAX_TEAM_GPUS] = {0};
     const gw_finding *end = diagnosis->findings + diagnosis->finding_count;
     for (const gw_finding *finding = diagnosis->findings; finding < end; finding++) {
         mark_mentioned(diagnosis->timeline, finding, mentioned);
@@ -111,14 +111,14 @@ static bool add_summary(gw_chart_rows *rows, const gw_plot *const *plots, size_t
 static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
 {
     const gw_timeline *timeline = diagnosis->timeline;
-    bool ours[GW_MAX_GPUS] = {0}, shown[GW_MAX_GPUS];
+    bool ours[GW_MAX_TEAM_GPUS] = {0}, shown[GW_MAX_TEAM_GPUS];
     gw_html_job_gpus(diagnosis, ours);
     for (size_t i = 0; i < timeline->gpu_count; i++)
         ours[i] &= timeline->gpus[i]->plot != NULL;
     memcpy(shown, ours, sizeof shown);
     if (count_of(ours, timeline->gpu_count) > GW_MOST_ROWS)
         gw_html_narrow(diagnosis, shown, ROWS_AMONG_MANY);
-    const gw_plot *rest[GW_MAX_GPUS];
+    const gw_plot *rest[GW_MAX_TEAM_GPUS];
     size_t rest_count = 0;
     uint64_t rest_findings = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
@@ -159,7 +159,7 @@ static const gw_chart_row *fed_by(const gw_chart_rows *gpus, const gw_plot *task
 
 static bool add_hosts(const gw_timeline *timeline, const gw_chart_rows *gpus, gw_chart_rows *rows)
 {
-    const gw_plot *rest[GW_MAX_GPUS];
+    const gw_plot *rest[GW_MAX_TEAM_GPUS];
     size_t count = 0, rest_count = 0;
     for (const gw_plot *task = timeline->host_side.plot; task; task = task->next)
         count += has_points(task);

@@ -24,13 +24,13 @@ typedef struct {
 } gw_chart_rows;
 
 /* The job's GPUs. If it had none, those that it could have had. */
-void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_GPUS]);
+void gw_html_job_gpus(const gw_diagnosis *diagnosis, bool ours[GW_MAX_TEAM_GPUS]);
 
 /* As the text report has it: a run's utilisation is weighted by time, and the rest by samples. */
 double gw_html_mean(const gw_timeline *timeline, const gw_gpu *gpu, gw_metric metric);
 
 /* Narrows `chosen` to at most `most`, those that findings single out first. */
-void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_GPUS], size_t most);
+void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_TEAM_GPUS], size_t most);
 
 /* The caller frees both summaries with gw_plot_free(), also after a failure for want of memory. */
 bool gw_chart_rows_of(const gw_diagnosis *diagnosis, gw_chart_rows *gpus, gw_chart_rows *hosts);
