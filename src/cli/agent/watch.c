@@ -72,7 +72,7 @@ static int start(session *self, int argc, char **argv)
     if (gw_watching_claim(&self->watching, false) != GW_GO_ON)
         return GW_EXIT_USAGE;
     gw_agent_keep_reasons(self->agent);
-    gw_watch_start(&self->watch, self->agent->timeline, options);
+    gw_watching_start(&self->watching, &self->watch, self->agent->timeline);
     gw_watch_job_started(&self->watch);
     self->sampling = true;
     gw_agent_say(GW_SAYS_STARTED, NULL, 0);
@@ -91,6 +91,8 @@ static void stop_sampling(session *self)
 static bool sample_until_asked(session *self)
 {
     while (getppid() == self->agent->host_pid) {
+        if (self->sampling)
+            gw_watch_tend(&self->watch);
         struct pollfd fds[] = {{GW_HELPER_FD, POLLIN, 0},
                                {self->sampling ? self->watch.sampler.fd : -1, POLLIN, 0}};
         poll(fds, GW_COUNT(fds), LOOK_FOR_END_MS);
