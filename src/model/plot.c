@@ -112,6 +112,13 @@ void gw_plot_add_job(gw_plot *plot, const gw_sample *sample, double step_s, cons
     add_utilisation(&plot->lines[GW_PLOT_LINE_JOB_UTIL], sample, step_s, job);
 }
 
+void gw_plot_add_lent(gw_plot *plot, gw_metric metric, double at_s, double step_s, double value)
+{
+    for (size_t i = 0; i < GW_COUNT(GPU_METRICS); i++)
+        if (metric == GPU_METRICS[i])
+            add_point(&plot->lines[metric], at_s - step_s, at_s, value);
+}
+
 void gw_plot_add_host(gw_plot *plot, double at_s, const gw_readings *readings)
 {
     double step_s = GW_MAX(at_s - plot->last_s, 0);

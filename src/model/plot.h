@@ -46,6 +46,8 @@ void gw_plot_free(gw_plot *plot);
 /* The readings stand for the `step_s` seconds up to their time. Without memory they are dropped. */
 void gw_plot_add_gpu(gw_plot *plot, const gw_sample *sample, double step_s);
 void gw_plot_add_job(gw_plot *plot, const gw_sample *sample, double step_s, const gw_readings *job);
+/* One reading, from another log than the GPU's samples. */
+void gw_plot_add_lent(gw_plot *plot, gw_metric metric, double at_s, double step_s, double value);
 void gw_plot_add_host(gw_plot *plot, double at_s, const gw_readings *readings);
 
 #endif
