@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_BYTES = 1500000, /* which leaves the other sections a quarter of 2 MB */
-    FEWEST_POINTS = 256,
+    MOST_BYTES = 1400000, /* the rest of 2 MB has room for the names of 512 GPUs */
+    FEWEST_POINTS = 100,
 };
 
 static const unsigned char SCRIPT[] = {

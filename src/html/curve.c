@@ -24,6 +24,11 @@ static walk walk_of(const gw_curve *curve, size_t columns)
     return (walk){.curve = curve, .column_s = columns ? curve->axis_s / (double)columns : 0};
 }
 
+static walk walk_columns(const gw_curve *curve)
+{
+    return walk_of(curve, GW_MIN(COLUMNS, curve->most_points));
+}
+
 static bool advance(walk *at)
 {
     const gw_plot_line *line = at->curve->line;
@@ -59,7 +64,7 @@ static void put_steps(const gw_curve *curve, bool closed, FILE *out)
 {
     long x = 0, y = 0;
     bool open = false;
-    for (walk at = walk_of(curve, COLUMNS);;) {
+    for (walk at = walk_columns(curve);;) {
         bool more = advance(&at);
         long level = y_of(curve, at.point.mean);
         if (open && (!more || at.after_hole))
@@ -82,7 +87,7 @@ static void put_steps(const gw_curve *curve, bool closed, FILE *out)
 static void put_band(const gw_curve *curve, FILE *out)
 {
     bool any = false;
-    for (walk at = walk_of(curve, COLUMNS); advance(&at);) {
+    for (walk at = walk_columns(curve); advance(&at);) {
         long high = y_of(curve, at.point.max), low = y_of(curve, at.point.min);
         long from = x_of(curve, at.point.from_s), width = x_of(curve, at.point.to_s) - from;
         if (low - high < 2)
@@ -113,7 +118,7 @@ bool gw_curve_draw_ground(const gw_curve *curve, double end_s, FILE *out)
     bool any = false;
     long x = 0;
     fprintf(out, "<path class=\"ground\" d=\"M0 0H%dV%dH0", GW_CHART_WIDTH, GW_CHART_HEIGHT);
-    for (walk at = walk_of(curve, COLUMNS);;) {
+    for (walk at = walk_columns(curve);;) {
         bool more = advance(&at);
         long from = x_of(curve, more ? at.point.from_s : end_s - curve->offset_s);
         if (from - x > (more && x ? 1 : BARE_EDGE)) {
@@ -141,8 +146,9 @@ static void put_number(long long number, FILE *out)
 
 /* For each point: the gap before it, the changes of its length and its mean, and how far the
  * minimum and the maximum are from the mean. */
-void gw_curve_encode(const gw_curve *curve, size_t most, double quantum, FILE *out)
+void gw_curve_encode(const gw_curve *curve, double quantum, FILE *out)
 {
+    size_t most = curve->most_points;
     long long end = 0, length = 0, level = 0;
     double per_s = TICKS / curve->axis_s;
     for (walk at = walk_of(curve, curve->line->count > most ? most : 0); advance(&at);) {

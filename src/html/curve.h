@@ -16,6 +16,7 @@ typedef struct {
     const gw_plot_line *line;
     double offset_s;
     double axis_s, top; /* at the right edge, and at the upper */
+    size_t most_points; /* about; fewer make a smaller page */
 } gw_curve;
 
 /* The mean as a line, with the area under it if `filled`, and a band from minimum to maximum. */
@@ -25,8 +26,8 @@ void gw_curve_draw(const gw_curve *curve, bool filled, FILE *out);
  * Returns whether there is such a hole. */
 bool gw_curve_draw_ground(const gw_curve *curve, double end_s, FILE *out);
 
-/* About `most` points at most, with values in multiples of `quantum`. */
-void gw_curve_encode(const gw_curve *curve, size_t most, double quantum, FILE *out);
+/* The values are multiples of `quantum`. */
+void gw_curve_encode(const gw_curve *curve, double quantum, FILE *out);
 
 /* The mean, minimum and maximum of the whole line, which has points. */
 gw_plot_point gw_line_whole(const gw_plot_line *line);

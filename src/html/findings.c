@@ -57,6 +57,17 @@ static void put_gpus(FILE *out, const gw_timeline *timeline, const gw_finding *f
     gw_html_fact(out, "On", list);
 }
 
+static gw_phrase span_text(const gw_timeline *timeline, gw_span span)
+{
+    if (timeline->untimed)
+        return gw_phrasef("samples %.0f to %.0f", span.from_s + 1, span.to_s);
+    gw_phrase from = gw_seconds(span.from_s), to = gw_seconds(span.to_s);
+    if (strcmp(from.text, to.text) == 0)
+        return gw_phrasef("at %s", to.text);
+    return gw_phrasef("from %s to %s", span.from_s > span.to_s / 200 ? from.text : "the start",
+                      to.text);
+}
+
 static void put_when(const gw_html_run *run, size_t at)
 {
     const gw_timeline *timeline = run->diagnosis->timeline;
@@ -66,18 +77,16 @@ static void put_when(const gw_html_run *run, size_t at)
     gw_span all = finding->spans[0];
     for (const gw_span *span = finding->spans; span < finding->spans + finding->span_count; span++)
         all = (gw_span){GW_MIN(all.from_s, span->from_s), GW_MAX(all.to_s, span->to_s)};
-    gw_phrase from =
-        all.from_s > all.to_s / 200 ? gw_time(timeline, all.from_s) : gw_phrasef("the start");
+
     gw_phrase count = finding->span_count == 1 ? (gw_phrase){""}
                       : finding->span_count == GW_KEPT_GAPS
                           ? gw_phrasef("the %d longest stretches, ", GW_KEPT_GAPS)
                           : gw_phrasef("%zu stretches, ", finding->span_count);
     gw_html(run->out,
             "<div><dt>When</dt><dd><a href=\"#%s-lane\" data-from=\"%s\" data-to=\"%s\">"
-            "%sfrom %s to %s</a></dd></div>",
+            "%s%s</a></dd></div>",
             gw_html_finding_id(run, at).text, gw_phrasef("%.9g", all.from_s).text,
-            gw_phrasef("%.9g", all.to_s).text, count.text, from.text,
-            gw_time(timeline, all.to_s).text);
+            gw_phrasef("%.9g", all.to_s).text, count.text, span_text(timeline, all).text);
 }
 
 static void put_finding(const gw_html_run *run, size_t at)

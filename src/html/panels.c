@@ -97,12 +97,18 @@ static double panel_peak(const gw_chart *chart, const panel *kind)
     return peak;
 }
 
-static double limit_of(const gw_timeline *timeline, const panel *kind)
+/* 0 unless the GPUs in the rows have one and the same. */
+static double limit_of(const gw_chart *chart, const panel *kind)
 {
     double limit = 0;
-    for (size_t i = 0; kind->limit && i < timeline->gpu_count; i++)
-        if (timeline->gpus[i]->stats[kind->limit].count)
-            limit = fmax(limit, timeline->gpus[i]->stats[kind->limit].max);
+    for (size_t i = 0; kind->limit && i < chart->gpus.count; i++) {
+        const gw_gpu *gpu = chart->gpus.items[i].gpu;
+        if (!gpu || !gpu->stats[kind->limit].count)
+            continue;
+        if (limit > 0 && fabs(gpu->stats[kind->limit].max - limit) > limit / 100)
+            return 0;
+        limit = fmax(limit, gpu->stats[kind->limit].max);
+    }
     return limit;
 }
 
@@ -125,8 +131,7 @@ void gw_chart_measure(gw_chart *chart)
     chart->lanes = __builtin_popcountll(laned(chart->run->diagnosis));
     for (size_t i = 0; i < GW_PANEL_COUNT; i++) {
         const panel *kind = &PANELS[i];
-        double peak = panel_peak(chart, kind),
-               limit = limit_of(chart->run->diagnosis->timeline, kind);
+        double peak = panel_peak(chart, kind), limit = limit_of(chart, kind);
         if (peak < 0 || !is_wanted(chart->run->diagnosis, kind))
             continue;
         if (kind->cuts_spikes)
@@ -226,7 +231,7 @@ static bool put_row(const gw_chart *chart, size_t which, const gw_chart_row *row
 {
     const panel *kind = &PANELS[which];
     gw_curve curve = {&row->plot->lines[kind->lines[0].line], row->plot->offset_s, chart->axis_s,
-                      chart->tops[which]};
+                      chart->tops[which], chart->most_points};
     fprintf(out, "<div class=\"row plot\" data-of=\"%s%td\">", kind->of_host ? "host" : "gpu",
             row - rows_of(chart, kind)->items);
     put_label(chart->run->diagnosis->timeline, row, kind, out);
@@ -241,7 +246,7 @@ static bool put_row(const gw_chart *chart, size_t which, const gw_chart_row *row
             continue;
         fprintf(out, "<g class=\"line-%zu\" data-name=\"%s\" data-points=\"", at,
                 kind->lines[at].name);
-        gw_curve_encode(&curve, chart->most_points, kind->quantum, out);
+        gw_curve_encode(&curve, kind->quantum, out);
         fputs("\">", out);
         gw_curve_draw(&curve, at == 0, out);
         fputs("</g>", out);
@@ -254,7 +259,7 @@ static bool put_row(const gw_chart *chart, size_t which, const gw_chart_row *row
 static void put_heading(const gw_chart *chart, size_t which, FILE *out)
 {
     const panel *kind = &PANELS[which];
-    double limit = limit_of(chart->run->diagnosis->timeline, kind);
+    double limit = limit_of(chart, kind);
     gw_html(out, "<h4>%s", kind->title);
     if (limit > 0)
         gw_html(out, " <small>of %s</small>", gw_amount(limit, kind->unit).text);

@@ -108,11 +108,31 @@ static bool add_summary(gw_chart_rows *rows, const gw_plot *const *plots, size_t
     return true;
 }
 
+/* A MIG instance has no power or clock of its own. */
+static void add_parents(const gw_timeline *timeline, bool *chosen)
+{
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        const gw_gpu_names *names = &timeline->gpus[i]->names;
+        for (size_t at = 0; chosen[i] && gw_is_instance(names) && at < timeline->gpu_count; at++)
+            chosen[at] |= strcmp(timeline->gpus[at]->names.uuid, names->parent_uuid) == 0;
+    }
+}
+
+/* Without the zeros before a bus id, for which a row has no room. */
+static gw_phrase short_label(const gw_timeline *timeline, size_t position)
+{
+    static const char ZEROS[] = "GPU 00000000:";
+    gw_phrase label = gw_gpu_label(timeline, position);
+    return gw_starts_with(label.text, ZEROS) ? gw_phrasef("GPU %s", label.text + strlen(ZEROS))
+                                             : label;
+}
+
 static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     bool ours[GW_MAX_TEAM_GPUS] = {0}, shown[GW_MAX_TEAM_GPUS];
     gw_html_job_gpus(diagnosis, ours);
+    add_parents(timeline, ours);
     for (size_t i = 0; i < timeline->gpu_count; i++)
         ours[i] &= timeline->gpus[i]->plot != NULL;
     memcpy(shown, ours, sizeof shown);
@@ -124,7 +144,7 @@ static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_gpu *gpu = timeline->gpus[i];
         if (shown[i]) {
-            rows->items[rows->count++] = (gw_chart_row){gw_gpu_label(timeline, i),
+            rows->items[rows->count++] = (gw_chart_row){short_label(timeline, i),
                                                         gpu->plot,
                                                         gpu,
                                                         gpu->plot->host,

@@ -116,7 +116,8 @@
 
   function stretchText(chart, from, to) {
     const [first, last] = [from, to].map(at => timeText(chart, at * chart.axis, (to - from) * chart.axis / 5));
-    return `${chart.untimed ? "sample " : ""}${first} to ${last}`;
+    if (!chart.untimed) return `${first} to ${last}`;
+    return last - first > 1 ? `samples ${+first + 1} to ${last}` : `sample ${last}`;
   }
 
   function drawChart(chart) {
