@@ -198,9 +198,11 @@ void gw_feed_lend(gw_feed *feed, const gw_pace *pace, size_t position, const gw_
     const gw_timeline *timeline = feed->timeline;
     gw_stat *stats = timeline->gpus[position]->stats;
     uint64_t *lent = &feed->gpus[position].lent;
+    gw_plot *plot = timeline->gpus[position]->plot;
+    double at_s = row->time_s + pace->offset_s;
+    bool placed = pace->use_times && row->has_time && gw_timeline_admits(timeline, &at_s);
     if (timeline->window.chosen)
-        series &= pace->use_times && row->has_time &&
-                  gw_timeline_admits(timeline, &(double){row->time_s + pace->offset_s});
+        series &= placed;
     /* These two are judged by their course, which a mean cannot stand in for. */
     uint64_t offered = row->readings.known & ~(1ULL << GW_UTIL_PCT | 1ULL << GW_MEMORY_USED_MIB);
     for (gw_metric metric = 0; metric < GW_METRIC_COUNT; metric++) {
@@ -210,6 +212,8 @@ void gw_feed_lend(gw_feed *feed, const gw_pace *pace, size_t position, const gw_
         *lent |= UINT64_C(1) << metric;
         gw_stat_add(&stats[metric], row->readings.value[metric]);
         lend_effort(&timeline->gpus[position]->effort, metric, &row->readings, pace->interval_s);
+        if (plot && placed)
+            gw_plot_add_lent(plot, metric, at_s, pace->interval_s, row->readings.value[metric]);
     }
 }
 

@@ -74,3 +74,12 @@ lacks() {
     lacks $'\xe2\x80\xae'
     iconv -f UTF-8 -t UTF-8 page.html >/dev/null
 }
+
+@test "what a second log adds is drawn too" {
+    echo 'timestamp, index, utilization.gpu [%]' >util.csv
+    echo 'timestamp, index, power.draw [W]' >power.csv
+    printf '2026/03/04 10:00:%02d.000, 0, 90\n' {1..40} >>util.csv
+    printf '2026/03/04 10:00:%02d.000, 0, 250\n' {1..40..2} >>power.csv
+    "$GPUWHY" explain util.csv power.csv --html=page.html
+    shows 'data-name="power"' 'mean 250 W'
+}
