@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+static const double LONGEST_KEPT_S = 130;
+
 /* A GPU that does not answer has no names, and keeps those that it had. */
 static bool take_names(gw_card *card, const gw_gpu_names *names)
 {
@@ -60,6 +62,35 @@ static void take_xid(gw_card *card, const gw_readings *now)
     card->xid_count += gw_has(now, GW_XID);
 }
 
+/* The sampler makes its slow calls only now and then. */
+static void keep_rare_readings(gw_card *card, const gw_readings *before, double at_s)
+{
+    for (gw_metric metric = 0; metric < GW_METRIC_COUNT; metric++) {
+        if (gw_has(&card->now, metric))
+            card->taken_s[metric] = at_s;
+        else if (card->now.reason[metric] == GW_NOT_READ && gw_has(before, metric) &&
+                 at_s < card->taken_s[metric] + LONGEST_KEPT_S)
+            gw_set(&card->now, metric, before->value[metric]);
+    }
+}
+
+/* Between the driver's counts it goes by power, so that rates are smooth. It falls only if the
+ * driver's count does. */
+static void follow_energy(gw_card *card, const gw_readings *fresh, double step_s)
+{
+    card->guessed_j += gw_value_or(fresh, GW_POWER_W, 0) * step_s;
+    if (gw_has(fresh, GW_ENERGY_J)) {
+        if (fresh->value[GW_ENERGY_J] < card->driver_j)
+            card->energy_j = 0;
+        card->driver_j = fresh->value[GW_ENERGY_J];
+        card->guessed_j = 0;
+    }
+    if (!gw_has(&card->now, GW_ENERGY_J))
+        return;
+    card->energy_j = fmax(card->energy_j, card->driver_j + card->guessed_j);
+    gw_set(&card->now, GW_ENERGY_J, card->energy_j);
+}
+
 static void take_reading(gw_card *card, const gw_node *node, size_t position)
 {
     const gw_node_gpu *gpu = gw_node_gpu_at(node, position);
@@ -68,14 +99,19 @@ static void take_reading(gw_card *card, const gw_node *node, size_t position)
         return;
     bool read = gw_has(now, GW_UTIL_PCT) || gw_has(now, GW_MEMORY_USED_MIB) ||
                 gw_has(now, GW_TEMPERATURE_C);
+    gw_readings before = card->now;
     card->now = read ? *now : (gw_readings){0};
     take_xid(card, now);
-    if (read)
-        card->read_s = node->feed.start_s + gpu->at_s;
+    if (!read)
+        return;
+    double at_s = node->feed.start_s + gpu->at_s;
+    keep_rare_readings(card, &before, at_s);
+    follow_energy(card, now, fmax(at_s - card->read_s, 0));
+    card->read_s = at_s;
     double used_mib = gw_value_or(now, GW_MEMORY_USED_MIB, NAN);
     double free_mib = gw_value_or(now, GW_MEMORY_TOTAL_MIB, NAN) - used_mib -
                       gw_value_or(now, GW_MEMORY_RESERVED_MIB, 0);
-    if (read && !isnan(free_mib))
+    if (!isnan(free_mib))
         gw_set(&card->now, GW_MEMORY_FREE_MIB, fmax(free_mib, 0));
 
     /* The timeline also has the driver's finer samples from within the step. */

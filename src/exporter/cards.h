@@ -11,6 +11,9 @@ typedef struct {
     double used_s;   /* for how long somebody has been on it without a break */
     double busy;     /* the share of the last step, or NaN */
     gw_stretch counted;
+    double driver_j, guessed_j; /* the driver's last count of energy, and what has come since */
+    double energy_j;            /* as exported */
+    double taken_s[GW_METRIC_COUNT];
     bool hears_xids;
     double last_xid, xid_count;
 

@@ -34,8 +34,12 @@ start_exporter() {
     [[ $where != '{'* ]] || where=$(node "$where")
     background "$name" env GPUWHY_SIM_STATE="$SERVERS/$name.state" "$WITH_NODE" "$where" \
         "$GPUWHY" serve --listen 127.0.0.1:0 --hostname "$name" --interval 200 "${@:3}"
-    eventually grep -q 'http://.*/metrics' "$SERVERS/$name.log"
-    sed -n 's|.*http://\(.*\)/metrics.*|\1|p' "$SERVERS/$name.log" >"$SERVERS/$name.address"
+    await_address "$name"
+}
+
+await_address() {
+    eventually grep -q 'http://.*/metrics' "$SERVERS/$1.log"
+    sed -n 's|.*http://\(.*\)/metrics.*|\1|p' "$SERVERS/$1.log" >"$SERVERS/$1.address"
 }
 
 # start_job NAME EXPORTER [VARIABLE=VALUE...] COMMAND...: on that exporter's node.
@@ -47,4 +51,27 @@ start_job() {
 # fetch EXPORTER PATH [CURL_OPTION...]
 fetch() {
     curl -gsS --noproxy '*' --max-time 20 "${@:3}" "http://$(<"$SERVERS/$1.address")$2"
+}
+
+# series EXPORTER: one scrape, as a JSON list of each series' labels with `name` and `value`.
+series() {
+    fetch "$1" /metrics | as_json
+}
+
+# The metric's name hides jobstats' label of that name.
+as_json() {
+    jq -nR '[inputs | select(startswith("#") | not) | capture("^(?<name>\\w+)\\{(?<labels>.*)\\} (?<value>\\S+)$") // error |
+        ([.labels | scan("(\\w+)=(\"(?:[^\"\\\\]|\\\\.)*\")") | {(.[0]): (.[1] | fromjson)}] | add) + {name, value: (.value | tonumber)}]'
+}
+
+# exports EXPORTER FILTER: the jq filter is true of a scrape, which stays in scrape.json.
+# In it, m("NAME") lists a metric's series, and job("ID") keeps those of one job.
+exports() {
+    series "$1" >scrape.json && scraped "$2"
+}
+
+scraped() {
+    holds scrape.json 'def m(n): map(select(.name == n)); def job(j): map(select(.hpc_job == j));
+        def seconds: m("gpuwhy_job_gpu_seconds_total"); def sum: map(.value) | add;
+        def causes: seconds | map({(.cause): .value}) | add; '"$1"
 }

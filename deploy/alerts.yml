@@ -1,0 +1,77 @@
+# Prometheus alerts for `gpuwhy serve`. `promtool test rules alerts.test.yml` tests them.
+groups:
+  - name: gpuwhy-nodes
+    rules:
+      - alert: GpuExporterGone
+        expr: max by (Hostname) (max_over_time(gpuwhy_up[1h])) unless on (Hostname) gpuwhy_up
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "gpuwhy on {{ $labels.Hostname }} is no longer scraped."
+
+      # A text file outlives its writer.
+      - alert: GpuExporterFrozen
+        expr: max by (Hostname) (time() - gpuwhy_update_timestamp_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "gpuwhy on {{ $labels.Hostname }} has stopped updating its figures."
+
+      - alert: GpuNotAnswering
+        expr: max by (Hostname, gpu, UUID) (gpuwhy_sample_age_seconds) > 120
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.Hostname }} gives no readings."
+
+      - alert: GpuDriverUnusable
+        expr: max by (Hostname) (gpuwhy_up) == 0 unless on (Hostname) gpuwhy_sample_age_seconds > 120
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The GPUs of {{ $labels.Hostname }} cannot be read. Run gpuwhy doctor there."
+
+      # Programs cause 13, 31, 43 and 45 themselves.
+      - alert: GpuXid
+        expr: |
+          max by (Hostname, gpu, UUID) (DCGM_FI_DEV_XID_ERRORS) != 13 != 31 != 43 != 45
+            and on (Hostname, UUID) increase(gpuwhy_xid_errors_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.Hostname }} reported Xid {{ $value }}."
+
+      - alert: GpuNodeFinding
+        expr: max by (Hostname, id) (gpuwhy_finding{id=~"throttled|slow-link|orphan", severity!="info"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.Hostname }} has the finding {{ $labels.id }}. Run gpuwhy there."
+
+  - name: gpuwhy-jobs
+    rules:
+      - alert: GpuJobIdle
+        expr: |
+          max by (hpc_job, user, namespace, pod, container, command, id) (
+            gpuwhy_finding{id=~"never-used|idle-holding-memory|hang", severity!="info"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Job {{ or $labels.hpc_job $labels.pod $labels.container $labels.command }} of
+            {{ $labels.user }} has GPUs and does no work: {{ $labels.id }}.
+
+      # More than one GPU's worth, and more than half of what the job has, lost to one cause.
+      - alert: GpuJobWasteful
+        expr: |
+          sum by (hpc_job, user, namespace, pod, container, command, cause) (
+            rate(gpuwhy_job_gpu_seconds_total{
+              cause!~"working|unmeasured|never-used|idle-holding-memory|hang"}[30m])) > 1
+          > on (hpc_job, user, namespace, pod, container, command) group_left
+          sum by (hpc_job, user, namespace, pod, container, command) (
+            rate(gpuwhy_job_gpu_seconds_total[30m])) / 2
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: >-
+            Job {{ or $labels.hpc_job $labels.pod $labels.container $labels.command }} of
+            {{ $labels.user }} loses {{ printf "%.1f" $value }} GPUs to {{ $labels.cause }}.
