@@ -7,6 +7,7 @@ source "$BATS_TEST_DIRNAME/../cli/common.bash"
 source "$BATS_TEST_DIRNAME/../cli/serve.bash"
 
 : "${CONSTRAIN:?run this file through with-slurm}"
+export SLURM_CONF=${LAB:-}/slurm.conf
 
 submit() {
     setpriv --reuid 65534 --regid 65534 --clear-groups \
