@@ -14,7 +14,7 @@ endfunction()
 
 driver_library(sim-nvml nvidia-ml nvml
   nvml/library.c nvml/missing.c nvml/identity.c nvml/readings.c nvml/processes.c
-  nvml/gpm.c nvml/samples.c nvml/link.c nvml/events.c nvml/video.c)
+  nvml/gpm.c nvml/samples.c nvml/link.c nvml/events.c nvml/video.c nvml/cooling.c)
 driver_library(sim-cuda cuda cu
   cuda/library.c cuda/visible.c cuda/device.c cuda/context.c cuda/memory.c cuda/kernel.c
   cuda/copy.c cuda/queue.c)

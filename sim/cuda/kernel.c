@@ -139,6 +139,8 @@ int cuLaunchKernel(struct function *function, unsigned grid_x, unsigned grid_y, 
         memcpy(&duration_ns, parameters[0], sizeof duration_ns);
 
     struct context *context;
+    if (sim_attach() && sim_attach()->node.has_costs)
+        sim_hold_driver(sim_attach(), 0);
     int status =
         lock_context(grid_x && grid_y && grid_z && block_x && block_y && block_z, &context);
     if (status)

@@ -142,7 +142,7 @@ void take_faults(struct object *object, struct sim_faults *faults)
         if (!json_object_get(entry.json, "call"))
             refuse(&entry, "call", "given");
         take_calls(&entry, "call", fault->calls);
-        take_choice(&entry, "action", "block|crash|fail", &fault->action);
+        take_choice(&entry, "action", "block|crash|fail|garbage", &fault->action);
         take_unsigned(&entry, "code", 1, SIM_NVML_ERROR_UNKNOWN, &fault->code);
         take_number(&entry, "after_s", FOREVER_S, &fault->after_s);
         take_number(&entry, "for_s", FOREVER_S, &fault->for_s);

@@ -19,7 +19,8 @@ static const char usage[] =
     "usage: with-node NODE COMMAND [ARGUMENT...]\n"
     "\n"
     "Runs COMMAND on a simulated NVIDIA driver. NODE is a JSON file, or the name of one in the\n"
-    "nodes folder beside this program: a100, a100x4, geforce, h100, h100x8, mig, old-driver.\n"
+    "nodes folder beside this program: a100, a100x4, geforce, h100, h100x8,\n"
+    "h100x8-timed, mig, old-driver.\n"
     "\n"
     "Each call makes a fresh node. With " SIM_STATE_VARIABLE "=FILE, the first call creates\n"
     "FILE and later calls join that node. docs/simulator.md describes node files.\n";

@@ -130,6 +130,7 @@ static void take_quirks(struct object *object, struct sim_gpu *gpu)
     take_unsigned(object, "decoder_util", 0, 100, &gpu->decoder_percent);
     take_bool(object, "garbage_samples", &gpu->garbage_samples);
     take_number(object, "lost_after_s", FOREVER_S, &gpu->lost_after_s);
+    take_number(object, "lost_for_s", FOREVER_S, &gpu->lost_for_s);
     take_unsigned(object, "lost_code", 1, SIM_NVML_ERROR_UNKNOWN, &gpu->lost_code);
     take_calls(object, "unsupported", gpu->unsupported);
     take_faults(object, &gpu->faults);
@@ -153,6 +154,7 @@ void parse_gpu(struct object *object, struct sim_node *node)
         .process_memory = true,
         .memory_sensor = true,
         .lost_after_s = FOREVER_S,
+        .lost_for_s = FOREVER_S,
         .lost_code = SIM_NVML_ERROR_GPU_IS_LOST,
         .device = node->device_count++,
     };

@@ -45,6 +45,24 @@ static void take_driver(struct object *object, struct sim_node *node)
     take_calls(object, "missing", node->missing);
 }
 
+static void take_costs(struct object *object, struct sim_node *node)
+{
+    json_t *list = take_array(object, "costs", CALL_COUNT);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct object entry =
+            open_object(json_array_get(list, i), "%s: costs[%zu]", object->place, i);
+        bool calls[CALL_COUNT] = {0};
+        unsigned cost_us = 0;
+        take_calls(&entry, "call", calls);
+        take_unsigned(&entry, "us", 0, 10000000, &cost_us);
+        close_object(&entry);
+        for (unsigned call = 0; call < CALL_COUNT; call++)
+            node->cost_us[call] = calls[call] ? cost_us : node->cost_us[call];
+        node->has_costs = true;
+    }
+    json_decref(list);
+}
+
 static void take_gpus(struct object *object, struct sim_node *node)
 {
     json_t *list = take_array(object, "gpus", SIM_MAX_GPUS);
@@ -110,6 +128,11 @@ void parse_node(const char *path, struct sim_node *node)
     take_unsigned(&object, "window_ms", 1, 60000, &node->window_ms);
     take_unsigned(&object, "init_error", 0, SIM_NVML_ERROR_UNKNOWN, &node->init_error);
     take_number(&object, "init_s", FOREVER_S, &node->init_s);
+    node->reload_after_s = FOREVER_S;
+    node->reload_for_s = 2;
+    take_number(&object, "reload_after_s", FOREVER_S, &node->reload_after_s);
+    take_number(&object, "reload_for_s", FOREVER_S, &node->reload_for_s);
+    take_costs(&object, node);
     take_choice(&object, "pids", "own|host|omitted|mps|mps-server", &node->pids);
     take_unsigned(&object, "pid_offset", 0, 1 << 30, &node->pid_offset);
     take_unsigned(&object, "mps_server_pid", 1, 1 << 30, &node->mps_server_pid);

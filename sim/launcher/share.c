@@ -31,6 +31,7 @@ static void fill_state(struct sim_state *state, const struct sim_node *node)
     pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&shared, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&state->lock, &shared);
+    pthread_mutex_init(&state->driver_lock, &shared);
     for (unsigned i = 0; i < SIM_MAX_CLIENTS; i++)
         pthread_mutex_init(&state->clients[i].alive, &shared);
     pthread_mutexattr_destroy(&shared);

@@ -39,6 +39,7 @@ enum sim_action {
     SIM_BLOCK,
     SIM_CRASH,
     SIM_FAIL,
+    SIM_GARBAGE,
 };
 
 struct sim_fault {
@@ -81,7 +82,7 @@ struct sim_gpu {
     struct sim_xid xids[SIM_MAX_XIDS]; /* in order of time */
     bool accessible, persistent, mig_enabled, process_memory, garbage_samples;
     char device_file[256];
-    double lost_after_s;
+    double lost_after_s, lost_for_s;
     unsigned lost_code;
     bool unsupported[CALL_COUNT];
     struct sim_faults faults;
@@ -110,6 +111,9 @@ struct sim_node {
     bool wide_v3_entries;
     unsigned window_ms, init_error;
     double init_s;
+    double reload_after_s, reload_for_s;
+    unsigned cost_us[CALL_COUNT]; /* spent under the driver's lock */
+    bool has_costs;
     unsigned pids; /* enum sim_pids */
     unsigned pid_offset, mps_server_pid;
     bool missing[CALL_COUNT];

@@ -79,6 +79,16 @@ void sim_unlock(struct sim_state *state)
     pthread_mutex_unlock(&state->lock);
 }
 
+void sim_hold_driver(struct sim_state *state, unsigned length_us)
+{
+    if (pthread_mutex_lock(&state->driver_lock) == EOWNERDEAD)
+        pthread_mutex_consistent(&state->driver_lock);
+    uint64_t end_ns = length_us ? sim_clock_ns(CLOCK_THREAD_CPUTIME_ID) + length_us * 1000ULL : 0;
+    while (end_ns && sim_clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
+        continue;
+    pthread_mutex_unlock(&state->driver_lock);
+}
+
 uint64_t sim_age_ns(const struct sim_state *state)
 {
     return sim_clock_ns(CLOCK_MONOTONIC) - state->start_ns;
@@ -97,7 +107,8 @@ void sim_sleep(double seconds)
 
 bool sim_is_lost(const struct sim_state *state, const struct sim_gpu *gpu)
 {
-    return (double)sim_age_ns(state) >= gpu->lost_after_s * SIM_NS_PER_S;
+    double since_s = (double)sim_age_ns(state) / SIM_NS_PER_S - gpu->lost_after_s;
+    return since_s >= 0 && since_s < gpu->lost_for_s;
 }
 
 unsigned sim_accessible(const struct sim_node *node, const struct sim_gpu *gpus[SIM_MAX_GPUS])

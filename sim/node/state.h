@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define SIM_STATE_VARIABLE "GPUWHY_SIM_STATE"
+#define SIM_CALLS_VARIABLE "GPUWHY_SIM_CALLS"
 #define SIM_SEGMENT_VARIABLE "GPUWHY_SIM_SEGMENT"
 
 /* The size is part of it, so that most states from another build are refused. */
@@ -57,6 +58,7 @@ struct sim_state {
     uint64_t start_ns, start_epoch_us;
     struct sim_node node; /* constant, so read without the lock */
     pthread_mutex_t lock;
+    pthread_mutex_t driver_lock;      /* the one that costly calls hold, and that work waits for */
     unsigned client_end, context_end; /* no slot from here on was ever used */
     struct sim_client clients[SIM_MAX_CLIENTS];
     struct sim_context contexts[SIM_MAX_CONTEXTS];
@@ -77,6 +79,9 @@ struct sim_state *sim_attach(void);
 /* Takes the lock, and drops what dead processes held. */
 void sim_lock(struct sim_state *state);
 void sim_unlock(struct sim_state *state);
+
+/* Waits for the driver's lock, and burns this much CPU time in it. */
+void sim_hold_driver(struct sim_state *state, unsigned length_us);
 
 uint64_t sim_age_ns(const struct sim_state *state);
 void sim_sleep(double seconds);

@@ -21,6 +21,9 @@ enum {
     SIM_NVML_CLOCK_MEM = 2,
     SIM_NVML_CLOCK_COUNT = 4,
     SIM_NVML_TEMPERATURE_GPU = 0,
+    SIM_NVML_TEMPERATURE_THRESHOLD_SHUTDOWN = 0,
+    SIM_NVML_TEMPERATURE_THRESHOLD_SLOWDOWN = 1,
+    SIM_NVML_PCIE_UTIL_RX_BYTES = 1,
     SIM_NVML_FEATURE_ENABLED = 1,
     SIM_NVML_COMPUTEMODE_DEFAULT = 0,
     SIM_NVML_PSTATE_0 = 0,
@@ -232,6 +235,9 @@ typedef struct {
     X(nvmlDeviceGetMaxPcieLinkGeneration, 0, (sim_nvml_device, unsigned *))                        \
     X(nvmlDeviceGetGpuMaxPcieLinkGeneration, 525, (sim_nvml_device, unsigned *))                   \
     X(nvmlDeviceGetMaxPcieLinkWidth, 0, (sim_nvml_device, unsigned *))                             \
+    X(nvmlDeviceGetPcieThroughput, 0, (sim_nvml_device, unsigned, unsigned *))                     \
+    X(nvmlDeviceGetTemperatureThreshold, 0, (sim_nvml_device, unsigned, unsigned *))               \
+    X(nvmlDeviceGetFanSpeed, 0, (sim_nvml_device, unsigned *))                                     \
     X(nvmlDeviceGetPcieReplayCounter, 0, (sim_nvml_device, unsigned *))                            \
     X(nvmlDeviceGetEncoderUtilization, 0, (sim_nvml_device, unsigned *, unsigned *))               \
     X(nvmlDeviceGetDecoderUtilization, 0, (sim_nvml_device, unsigned *, unsigned *))               \

@@ -105,7 +105,13 @@ static bool is_valid(const sim_nvml_gpm_request *request)
 
 int nvmlGpmMetricsGet(sim_nvml_gpm_request *request)
 {
-    int status = enter_system(CALL_nvmlGpmMetricsGet, is_valid(request));
+    if (!is_valid(request))
+        return SIM_NVML_ERROR_INVALID_ARGUMENT;
+    /* The other metrics are arithmetic on the two samples. */
+    bool asks_dram = false;
+    for (unsigned i = 0; i < request->count; i++)
+        asks_dram |= request->metrics[i].id == SIM_NVML_GPM_METRIC_DRAM_BW_UTIL;
+    int status = check_system_at_cost(CALL_nvmlGpmMetricsGet, asks_dram);
     if (status)
         return status;
     if (request->version != SIM_NVML_GPM_METRICS_GET_VERSION)
@@ -123,6 +129,7 @@ int nvmlGpmMetricsGet(sim_nvml_gpm_request *request)
         metric->value = value < 0 || is_blank ? 0 : value;
         if (is_blank && metric->id == SIM_NVML_GPM_METRIC_DRAM_BW_UTIL)
             metric->value = NAN; /* with a status of success, as on hardware */
+        answer(&metric->value, sizeof metric->value);
     }
     return SIM_NVML_SUCCESS;
 }

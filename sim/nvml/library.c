@@ -1,9 +1,11 @@
 /* Initialisation, system queries and planted faults. */
 #include "nvml/library.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -13,11 +15,50 @@ static struct view view;
 static unsigned references;
 static _Atomic pid_t initialised_in; /* a forked child has to initialise again */
 
+static _Atomic double initialised_at_s;
+static _Thread_local bool garbles; /* the call that this thread is in */
+
+static double age_s(void)
+{
+    return (double)sim_age_ns(sim_attach()) / SIM_NS_PER_S;
+}
+
+static int log_fd = -1;
+
+static void open_log(void)
+{
+    const char *path = getenv(SIM_CALLS_VARIABLE);
+    if (path && *path)
+        log_fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+}
+
+/* Logs a call, and pays its cost. `gpu` is a position in PCI order, or -1. */
+static void charge(enum sim_call call, int gpu, bool costs)
+{
+#define NAME(name, since, parameters) #name,
+    static const char *const names[CALL_COUNT] = {SIM_NVML_FUNCTIONS(NAME)};
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    unsigned cost_us = costs ? sim_attach()->node.cost_us[call] : 0;
+    pthread_once(&once, open_log);
+    if (log_fd >= 0)
+        dprintf(log_fd, "%.3f %d %d %s %u\n", age_s(), (int)getpid(), gpu, names[call], cost_us);
+    if (cost_us)
+        sim_hold_driver(sim_attach(), cost_us);
+}
+
+int answer(void *value, size_t size)
+{
+    static _Thread_local unsigned seed;
+    for (size_t i = 0; garbles && i < size; i++)
+        ((unsigned char *)value)[i] = (unsigned char)(rand_r(&seed) % 127 + 128);
+    return SIM_NVML_SUCCESS;
+}
+
 static int apply_faults(const struct sim_faults *faults, enum sim_call call)
 {
     for (unsigned i = 0; i < faults->count; i++) {
         const struct sim_fault *fault = &faults->list[i];
-        double since_s = (double)sim_age_ns(sim_attach()) / SIM_NS_PER_S - fault->after_s;
+        double since_s = age_s() - fault->after_s;
         if (!fault->calls[call] || since_s < 0)
             continue;
         if (fault->action == SIM_BLOCK) {
@@ -25,6 +66,8 @@ static int apply_faults(const struct sim_faults *faults, enum sim_call call)
         } else if (fault->action == SIM_CRASH) {
             prctl(PR_SET_DUMPABLE, 0); /* a planted crash leaves no core file */
             raise(SIGSEGV);
+        } else if (fault->action == SIM_GARBAGE) {
+            garbles |= since_s < fault->for_s;
         } else if (since_s < fault->for_s) {
             return (int)fault->code;
         }
@@ -32,11 +75,33 @@ static int apply_faults(const struct sim_faults *faults, enum sim_call call)
     return SIM_NVML_SUCCESS;
 }
 
+/* What a process learnt from the driver before a reload is void until it initialises again. */
+static int check_reload(double since_s)
+{
+    const struct sim_node *node = &sim_attach()->node;
+    if (since_s >= node->reload_after_s + node->reload_for_s || age_s() < node->reload_after_s)
+        return SIM_NVML_SUCCESS;
+    return age_s() < node->reload_after_s + node->reload_for_s ? SIM_NVML_ERROR_DRIVER_NOT_LOADED
+                                                               : SIM_NVML_ERROR_UNKNOWN;
+}
+
+static int check_driver(enum sim_call call, int gpu, bool costs)
+{
+    garbles = false;
+    charge(call, gpu, costs);
+    int status = call == CALL_nvmlShutdown ? SIM_NVML_SUCCESS : check_reload(initialised_at_s);
+    return status ? status : apply_faults(&sim_attach()->node.faults, call);
+}
+
+int check_system_at_cost(enum sim_call call, bool costs)
+{
+    return initialised_in == getpid() ? check_driver(call, -1, costs)
+                                      : SIM_NVML_ERROR_UNINITIALIZED;
+}
+
 int check_system(enum sim_call call)
 {
-    if (initialised_in != getpid())
-        return SIM_NVML_ERROR_UNINITIALIZED;
-    return apply_faults(&sim_attach()->node.faults, call);
+    return check_system_at_cost(call, true);
 }
 
 static bool is_handle(sim_nvml_device device)
@@ -62,11 +127,13 @@ static bool is_in_scope(sim_nvml_device device, enum scope scope)
 
 int check_device(enum sim_call call, sim_nvml_device device, enum scope scope)
 {
-    int status = check_system(call);
-    if (status)
-        return status;
+    if (initialised_in != getpid())
+        return SIM_NVML_ERROR_UNINITIALIZED;
     if (!is_handle(device))
         return SIM_NVML_ERROR_INVALID_ARGUMENT;
+    int status = check_driver(call, (int)device->gpu, true);
+    if (status)
+        return status;
     const struct sim_gpu *gpu = gpu_of(device);
     status = apply_faults(&gpu->faults, call);
     if (status)
@@ -112,7 +179,9 @@ static int initialise(enum sim_call call)
         return SIM_NVML_ERROR_DRIVER_NOT_LOADED;
     if (initialised_in != getpid())
         sim_sleep(state->node.init_s);
-    int status = apply_faults(&state->node.faults, call);
+    charge(call, -1, true);
+    int status = check_reload(age_s());
+    status = status ? status : apply_faults(&state->node.faults, call);
     if (status || state->node.init_error)
         return status ? status : (int)state->node.init_error;
 
@@ -120,6 +189,7 @@ static int initialise(enum sim_call call)
     if (initialised_in != getpid()) {
         view.count = sim_accessible(&state->node, view.gpus);
         references = 0;
+        initialised_at_s = age_s();
         initialised_in = getpid();
     }
     references++;

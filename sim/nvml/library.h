@@ -4,6 +4,8 @@
 
 #include "node/load.h"
 
+#include <stddef.h>
+
 /* The GPUs that this process could open when it initialised NVML, by NVML index. */
 struct view {
     unsigned count;
@@ -20,6 +22,7 @@ enum scope {
 
 /* Each returns the status to give up with, or 0. Either may block or crash as the node says. */
 int check_system(enum sim_call call);
+int check_system_at_cost(enum sim_call call, bool costs);
 int check_device(enum sim_call call, sim_nvml_device device, enum scope scope);
 
 /* The same after a check of the arguments, which is inline so that static analysis sees it. */
@@ -38,6 +41,9 @@ static inline int enter_device(enum sim_call call, sim_nvml_device device, enum 
 struct view current_view(void);
 const struct sim_gpu *gpu_of(sim_nvml_device device);
 unsigned number_of(sim_nvml_device device);
+
+/* Ends a call that succeeds. Under a `garbage` fault it overwrites the value first. */
+int answer(void *value, size_t size);
 
 int copy_text(char *buffer, unsigned size, const char *text);
 

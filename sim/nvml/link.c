@@ -65,3 +65,18 @@ int nvmlDeviceGetPcieReplayCounter(sim_nvml_device device, unsigned *count)
         *count = gpu_of(device)->pcie_replays;
     return status;
 }
+
+/* The real one measures for 20 ms. */
+int nvmlDeviceGetPcieThroughput(sim_nvml_device device, unsigned counter, unsigned *kb_per_s)
+{
+    int status = enter_device(CALL_nvmlDeviceGetPcieThroughput, device, GPU_WITHOUT_MIG,
+                              kb_per_s && counter <= SIM_NVML_PCIE_UTIL_RX_BYTES);
+    if (status)
+        return status;
+    sim_lock(sim_attach());
+    struct sim_use use = sim_advance(sim_attach(), number_of(device))->last;
+    sim_unlock(sim_attach());
+    bool inward = counter == SIM_NVML_PCIE_UTIL_RX_BYTES;
+    *kb_per_s = (unsigned)(use.of[inward ? SIM_BYTES_IN : SIM_BYTES_OUT] * SIM_NS_PER_S / 1000);
+    return SIM_NVML_SUCCESS;
+}

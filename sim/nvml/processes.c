@@ -133,6 +133,7 @@ static int list(enum sim_call call, sim_nvml_device device, enum sim_kind kind, 
         if (table->rows[i].kind != kind)
             continue;
         sim_nvml_process_detail entry = describe(&table->rows[i]);
+        answer(&entry, sizeof entry);
         if (*count < capacity)
             memcpy((char *)entries + *count * entry_bytes, &entry, entry_bytes);
         ++*count;
@@ -211,6 +212,7 @@ int nvmlDeviceGetProcessUtilization(sim_nvml_device device, sim_nvml_process_sam
             sim_nvml_process_sample sample = {.pid = table->rows[i].pid,
                                               .time_us = table->time_us,
                                               .sm_percent = table->rows[i].sm_percent};
+            answer(&sample, sizeof sample);
             memcpy(&samples[i], &sample, sizeof sample);
         }
         *count = busy;

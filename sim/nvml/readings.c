@@ -84,7 +84,7 @@ int nvmlDeviceGetUtilizationRates(sim_nvml_device device, sim_nvml_utilization *
     struct sim_use use = read_board(device).use;
     rates->gpu_percent = sim_percent(use.of[SIM_BUSY]);
     rates->memory_percent = sim_percent(use.of[SIM_MEMORY_BUSY]);
-    return SIM_NVML_SUCCESS;
+    return answer(rates, sizeof *rates);
 }
 
 static sim_nvml_memory_v2 read_memory(sim_nvml_device device)
@@ -107,7 +107,7 @@ int nvmlDeviceGetMemoryInfo(sim_nvml_device device, sim_nvml_memory_v1 *memory)
         return status;
     sim_nvml_memory_v2 full = read_memory(device);
     *memory = (sim_nvml_memory_v1){full.total, full.free, full.used + full.reserved};
-    return SIM_NVML_SUCCESS;
+    return answer(memory, sizeof *memory);
 }
 
 int nvmlDeviceGetMemoryInfo_v2(sim_nvml_device device, sim_nvml_memory_v2 *memory)
@@ -118,7 +118,7 @@ int nvmlDeviceGetMemoryInfo_v2(sim_nvml_device device, sim_nvml_memory_v2 *memor
     if (memory->version != SIM_NVML_MEMORY_V2)
         return SIM_NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     *memory = read_memory(device);
-    return SIM_NVML_SUCCESS;
+    return answer(memory, sizeof *memory);
 }
 
 int nvmlDeviceGetConfComputeMemSizeInfo(sim_nvml_device device, sim_nvml_protected_memory *sizes)
@@ -134,7 +134,7 @@ int nvmlDeviceGetPowerUsage(sim_nvml_device device, unsigned *power_mw)
     int status = enter_device(CALL_nvmlDeviceGetPowerUsage, device, WHOLE_GPU, power_mw);
     if (!status)
         *power_mw = (unsigned)(read_board(device).power_w * 1000);
-    return status;
+    return status ? status : answer(power_mw, sizeof *power_mw);
 }
 
 /* 0 for a field that this GPU or driver lacks. */
@@ -164,7 +164,7 @@ static int power_limit(enum sim_call call, sim_nvml_device device, unsigned *lim
     int status = enter_device(call, device, WHOLE_GPU, limit_mw);
     if (!status)
         *limit_mw = (unsigned)(gpu_of(device)->power_limit_w * 1000);
-    return status;
+    return status ? status : answer(limit_mw, sizeof *limit_mw);
 }
 
 int nvmlDeviceGetEnforcedPowerLimit(sim_nvml_device device, unsigned *limit_mw)
@@ -183,7 +183,7 @@ int nvmlDeviceGetTotalEnergyConsumption(sim_nvml_device device, unsigned long lo
         enter_device(CALL_nvmlDeviceGetTotalEnergyConsumption, device, WHOLE_GPU, energy_mj);
     if (!status)
         *energy_mj = (unsigned long long)(read_board(device).energy_j * 1000);
-    return status;
+    return status ? status : answer(energy_mj, sizeof *energy_mj);
 }
 
 static int max_clock(enum sim_call call, sim_nvml_device device, unsigned clock, unsigned *mhz)
@@ -274,7 +274,7 @@ int nvmlDeviceGetClockInfo(sim_nvml_device device, unsigned clock, unsigned *mhz
     int status = max_clock(CALL_nvmlDeviceGetClockInfo, device, clock, mhz);
     if (!status && clock != SIM_NVML_CLOCK_MEM)
         *mhz = read_clock(device).sm_mhz;
-    return status;
+    return status ? status : answer(mhz, sizeof *mhz);
 }
 
 static int clock_reasons(enum sim_call call, sim_nvml_device device, unsigned long long *reasons)
@@ -282,7 +282,7 @@ static int clock_reasons(enum sim_call call, sim_nvml_device device, unsigned lo
     int status = enter_device(call, device, WHOLE_GPU, reasons);
     if (!status)
         *reasons = read_clock(device).reasons;
-    return status;
+    return status ? status : answer(reasons, sizeof *reasons);
 }
 
 int nvmlDeviceGetCurrentClocksThrottleReasons(sim_nvml_device device, unsigned long long *reasons)
@@ -301,7 +301,7 @@ int nvmlDeviceGetTemperature(sim_nvml_device device, unsigned sensor, unsigned *
                               temperature_c && sensor == SIM_NVML_TEMPERATURE_GPU);
     if (!status)
         *temperature_c = (unsigned)read_board(device).temperature_c;
-    return status;
+    return status ? status : answer(temperature_c, sizeof *temperature_c);
 }
 
 int nvmlDeviceGetPerformanceState(sim_nvml_device device, unsigned *level)
