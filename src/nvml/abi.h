@@ -182,6 +182,7 @@ typedef struct {
 /* X(symbol, parameters). Every function returns a status, and any of them may be missing. */
 #define GW_NVML_FUNCTIONS(X)                                                                       \
     X(nvmlInit_v2, (void))                                                                         \
+    X(nvmlShutdown, (void))                                                                        \
     X(nvmlSystemGetDriverVersion, (char *, unsigned))                                              \
     X(nvmlDeviceGetCount_v2, (unsigned *))                                                         \
     X(nvmlDeviceGetHandleByIndex_v2, (unsigned, gw_nvml_device *))                                 \
@@ -217,9 +218,11 @@ typedef struct {
       (gw_nvml_device, unsigned, unsigned long long, unsigned *, unsigned *, gw_nvml_sample *))    \
     X(nvmlGpmQueryDeviceSupport, (gw_nvml_device, gw_nvml_gpm_support *))                          \
     X(nvmlGpmSampleAlloc, (gw_nvml_gpm_sample *))                                                  \
+    X(nvmlGpmSampleFree, (gw_nvml_gpm_sample))                                                     \
     X(nvmlGpmSampleGet, (gw_nvml_device, gw_nvml_gpm_sample))                                      \
     X(nvmlGpmMetricsGet, (gw_nvml_gpm_request *))                                                  \
     X(nvmlEventSetCreate, (gw_nvml_event_set *))                                                   \
+    X(nvmlEventSetFree, (gw_nvml_event_set))                                                       \
     X(nvmlDeviceRegisterEvents, (gw_nvml_device, unsigned long long, gw_nvml_event_set))           \
     X(nvmlEventSetWait_v2, (gw_nvml_event_set, gw_nvml_event *, unsigned))                         \
     X(nvmlSystemGetNVMLVersion, (char *, unsigned))                                                \

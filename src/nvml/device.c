@@ -9,6 +9,8 @@ static const double BYTES_PER_MIB = 1024.0 * 1024.0;
 /* Real GPUs have at most 7. */
 static const unsigned MAX_MIG_INSTANCES = 32;
 
+static const gw_pace_rule SLOW_STATE = {1, 5, 5};
+
 static void read_labels(const gw_nvml *nvml, gw_nvml_gpu *gpu)
 {
     char uuid[GW_NVML_DEVICE_UUID_V2_BUFFER_SIZE + 1] = "";
@@ -89,34 +91,22 @@ size_t gw_nvml_discover(const gw_nvml *nvml, gw_smi_index index, gw_nvml_gpu **g
 
 void gw_nvml_put(gw_nvml_gpu *gpu, gw_metric metric, int status, double value)
 {
-    if (status == GW_NVML_SUCCESS)
-        gw_set(&gpu->readings, metric, value);
-    else
+    if (status != GW_NVML_SUCCESS) {
         gw_unset(&gpu->readings, metric, gw_nvml_reason(status));
-}
-
-/* v1 counts the driver's own reserve as used, which is most of a gigabyte on an A100. */
-static void read_memory(const gw_nvml *nvml, gw_nvml_gpu *gpu)
-{
-    gw_nvml_memory_v2 v2 = {.version = GW_NVML_MEMORY_V2};
-    int status = GW_NVML_CALL(nvml, nvmlDeviceGetMemoryInfo_v2, gpu->handle, &v2);
-    if (gpu->exported)
-        gw_nvml_put(gpu, GW_MEMORY_RESERVED_MIB, status, (double)v2.reserved / BYTES_PER_MIB);
-    gw_nvml_memory_v1 memory = {.total = v2.total, .used = v2.used};
-    if (status != GW_NVML_SUCCESS && nvml->nvmlDeviceGetMemoryInfo)
-        status = nvml->nvmlDeviceGetMemoryInfo(gpu->handle, &memory);
-    if (status == GW_NVML_SUCCESS && (!memory.total || memory.used > memory.total))
-        status = GW_NVML_ERROR_UNKNOWN;
-    gw_nvml_put(gpu, GW_MEMORY_USED_MIB, status, (double)memory.used / BYTES_PER_MIB);
-    gw_nvml_put(gpu, GW_MEMORY_TOTAL_MIB, status, (double)memory.total / BYTES_PER_MIB);
-}
-
-void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
-{
-    if (gpu->names.unreachable) {
-        gw_unset(&gpu->readings, GW_UTIL_PCT, gpu->names.unreachable);
         return;
     }
+    gw_set(&gpu->readings, metric, value);
+    /* GPM's metrics are blank now and then on a healthy GPU. */
+    gpu->garbled |= metric < GW_SM_ACTIVE_PCT && !gw_has(&gpu->readings, metric);
+}
+
+static bool is_failure(int status)
+{
+    return status != GW_NVML_SUCCESS && gw_nvml_reason(status) >= GW_LOST;
+}
+
+static int read_utilisation(const gw_nvml *nvml, gw_nvml_gpu *gpu)
+{
     gw_nvml_utilization rates = {0};
     int status = GW_NVML_CALL(nvml, nvmlDeviceGetUtilizationRates, gpu->handle, &rates);
     /* An instance's handle is refused as an invalid argument, which is no fault. */
@@ -124,23 +114,80 @@ void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
         status = GW_NVML_ERROR_NOT_SUPPORTED;
     gw_nvml_put(gpu, GW_UTIL_PCT, status, rates.gpu);
     gw_nvml_put(gpu, GW_MEMORY_UTIL_PCT, status, rates.memory);
-    read_memory(nvml, gpu);
-    gw_nvml_read_processes(nvml, gpu, thorough);
-    if (gpu->names.parent_uuid[0])
-        return;
+    return status;
+}
 
+/* v1 counts the driver's own reserve as used, which is most of a gigabyte on an A100. */
+static int read_memory(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool exported)
+{
+    gw_nvml_memory_v2 v2 = {.version = GW_NVML_MEMORY_V2};
+    int status = GW_NVML_CALL(nvml, nvmlDeviceGetMemoryInfo_v2, gpu->handle, &v2);
+    if (exported)
+        gw_nvml_put(gpu, GW_MEMORY_RESERVED_MIB, status, (double)v2.reserved / BYTES_PER_MIB);
+    gw_nvml_memory_v1 memory = {.total = v2.total, .used = v2.used};
+    if (status != GW_NVML_SUCCESS && nvml->nvmlDeviceGetMemoryInfo)
+        status = nvml->nvmlDeviceGetMemoryInfo(gpu->handle, &memory);
+    bool possible = memory.total && memory.used <= memory.total;
+    gw_nvml_put(gpu, GW_MEMORY_USED_MIB, status,
+                possible ? (double)memory.used / BYTES_PER_MIB : -1);
+    gw_nvml_put(gpu, GW_MEMORY_TOTAL_MIB, status,
+                possible ? (double)memory.total / BYTES_PER_MIB : -1);
+    return status;
+}
+
+static void read_state(const gw_nvml *nvml, gw_nvml_gpu *gpu, const gw_nvml_plan *plan)
+{
     unsigned value = 0;
-    status = GW_NVML_CALL(nvml, nvmlDeviceGetPowerUsage, gpu->handle, &value);
+    int status = GW_NVML_CALL(nvml, nvmlDeviceGetPowerUsage, gpu->handle, &value);
     gw_nvml_put(gpu, GW_POWER_W, status, value / 1000.0);
     status = GW_NVML_CALL(nvml, nvmlDeviceGetClockInfo, gpu->handle, GW_NVML_CLOCK_SM, &value);
     gw_nvml_put(gpu, GW_SM_CLOCK_MHZ, status, value);
+
+    double now_s = gw_now_s();
+    bool due = gw_pace_is_due(&gpu->slow_state, SLOW_STATE, nvml->device_count, now_s);
+    if (!due && !plan->live)
+        return;
     status = GW_NVML_CALL(nvml, nvmlDeviceGetClockInfo, gpu->handle, GW_NVML_CLOCK_MEM, &value);
     gw_nvml_put(gpu, GW_MEMORY_CLOCK_MHZ, status, value);
     status =
         GW_NVML_CALL(nvml, nvmlDeviceGetTemperature, gpu->handle, GW_NVML_TEMPERATURE_GPU, &value);
     gw_nvml_put(gpu, GW_TEMPERATURE_C, status, value);
-    if (thorough) {
-        status = GW_NVML_CALL(nvml, nvmlDeviceGetEnforcedPowerLimit, gpu->handle, &value);
-        gw_nvml_put(gpu, GW_POWER_LIMIT_W, status, value / 1000.0);
+    if (!due)
+        return;
+    status = GW_NVML_CALL(nvml, nvmlDeviceGetEnforcedPowerLimit, gpu->handle, &value);
+    gw_nvml_put(gpu, GW_POWER_LIMIT_W, status, value / 1000.0);
+    gw_pace_done(&gpu->slow_state, now_s);
+}
+
+/* No value of an earlier reading may stand where this one goes less deep, or fails. */
+static void forget_readings(gw_nvml_gpu *gpu)
+{
+    gpu->readings = (gw_readings){0};
+    gw_pace_restart(&gpu->slow_state);
+    gw_pace_restart(&gpu->watch.link);
+    gpu->watch.has_gpm_sample = gpu->watch.has_max_clock = false;
+}
+
+void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, const gw_nvml_plan *plan)
+{
+    gw_reason no_handle = gpu->gone ? gpu->gone : gpu->names.unreachable;
+    if (no_handle || gpu->failing || gpu->garbled || plan->depth < GW_READ_ACTIVITY)
+        forget_readings(gpu);
+    gpu->garbled = false;
+    if (no_handle) {
+        gw_unset(&gpu->readings, GW_UTIL_PCT, no_handle);
+        gpu->processes.count = 0;
+        gpu->failing = true;
+    } else {
+        bool util_fails = is_failure(read_utilisation(nvml, gpu));
+        gpu->failing = is_failure(read_memory(nvml, gpu, plan->exported)) && util_fails;
+        gw_nvml_read_holders(nvml, gpu, plan);
     }
+    if (gpu->names.parent_uuid[0])
+        return;
+    if (!no_handle && plan->depth >= GW_READ_STATE && !plan->last)
+        read_state(nvml, gpu, plan);
+    gw_nvml_divide_step(gpu, plan);
+    if (!no_handle && plan->depth == GW_READ_ACTIVITY)
+        gw_nvml_read_activity(nvml, gpu, plan);
 }

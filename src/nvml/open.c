@@ -70,6 +70,7 @@ void gw_nvml_open(gw_nvml *nvml, gw_driver *driver)
         GW_COPY(driver->problem, dlerror());
         return;
     }
+    nvml->library = library;
     resolve_all(nvml, library);
     int status = nvml->nvmlInit_v2 ? nvml->nvmlInit_v2() : GW_NVML_ERROR_FUNCTION_NOT_FOUND;
     if (status != GW_NVML_SUCCESS) {
@@ -88,6 +89,16 @@ void gw_nvml_open(gw_nvml *nvml, gw_driver *driver)
     char version[GW_NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE + 1] = "";
     if (GW_NVML_CALL(nvml, nvmlSystemGetDriverVersion, version, sizeof version - 1) == 0)
         GW_COPY(driver->version, version);
+}
+
+/* The library goes too: a driver that was upgraded accepts only its own version. */
+void gw_nvml_close(gw_nvml *nvml)
+{
+    if (nvml->nvmlShutdown)
+        nvml->nvmlShutdown();
+    if (nvml->library)
+        dlclose(nvml->library);
+    *nvml = (gw_nvml){0};
 }
 
 gw_reason gw_nvml_reason(int status)

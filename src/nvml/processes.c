@@ -12,6 +12,11 @@ enum {
     SIZING_TRIES = 4,
 };
 
+/* The graphics list has been seen to take 4.5 ms. */
+static const gw_pace_rule SLOW_LISTS = {2, 10, 60}, NEEDED_LISTS = {0, 0, 5};
+/* 2 ms on an H100. The timeline lets a division between jobs stand for two seconds. */
+static const gw_pace_rule SHARES = {1, 30, 300}, CONTESTED_SHARES = {0, 0, 1};
+
 static void *room_for(gw_nvml_gpu *gpu, unsigned entries)
 {
     gw_bytes *scratch = &gpu->scratch;
@@ -59,6 +64,11 @@ static int read_list(const gw_nvml *nvml, gw_nvml_gpu *gpu, gw_nvml_list list)
     for (unsigned i = 0; status == GW_NVML_SUCCESS && i < count; i++) {
         gw_nvml_process_v1 entry; /* every version begins like this one */
         memcpy(&entry, gpu->scratch.data + i * nvml->lists[list].entry_bytes, sizeof entry);
+        if (entry.used_bytes != ULLONG_MAX &&
+            (double)entry.used_bytes / (1 << 20) > gw_metrics[GW_MEMORY_USED_MIB].max) {
+            gpu->garbled = true;
+            return GW_NVML_ERROR_UNKNOWN;
+        }
         int pid = entry.pid <= INT_MAX ? (int)entry.pid : 0;
         gw_nvml_process *process = pid ? find(processes, pid) : NULL;
         if (process && list != GW_LIST_COMPUTE)
@@ -125,11 +135,11 @@ static void read_shares(const gw_nvml *nvml, gw_nvml_gpu *gpu)
             gpu->last_sample_us = GW_MAX(gpu->last_sample_us, samples[i].timestamp_us);
 }
 
-void gw_nvml_read_processes(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough)
+void gw_nvml_read_processes(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool slow_lists)
 {
     gw_nvml_processes *processes = &gpu->processes;
     size_t kept = 0;
-    for (size_t i = 0; !thorough && i < processes->count; i++)
+    for (size_t i = 0; !slow_lists && i < processes->count; i++)
         if (processes->items[i].list != GW_LIST_COMPUTE)
             processes->items[kept++] = processes->items[i];
     processes->count = kept;
@@ -143,12 +153,47 @@ void gw_nvml_read_processes(const gw_nvml *nvml, gw_nvml_gpu *gpu, bool thorough
         gw_unset(&gpu->readings, GW_HOLDER_COUNT, gw_nvml_reason(status));
         return;
     }
-    if (thorough) {
+    if (slow_lists) {
+        double began_s = gw_now_s();
         read_list(nvml, gpu, GW_LIST_MPS);
         read_list(nvml, gpu, GW_LIST_GRAPHICS);
+        gw_pace_done(&gpu->lists, began_s);
     }
     gw_set(&gpu->readings, GW_HOLDER_COUNT, (double)processes->count);
-    /* This takes 2 ms on an H200, and a lone process has all of the GPU's utilisation anyway. */
-    if (processes->count > 1 || (processes->count && thorough))
+}
+
+/* One process with all the memory in use is alone: no other is hidden from us. */
+static bool is_alone(const gw_nvml_gpu *gpu)
+{
+    const gw_readings *own = &gpu->processes.items[0].readings;
+    return gpu->processes.count == 1 && gw_has(own, GW_MEMORY_USED_MIB) &&
+           gw_value_or(&gpu->readings, GW_MEMORY_USED_MIB, 1e9) <
+               own->value[GW_MEMORY_USED_MIB] + GW_CONTEXT_MIB;
+}
+
+void gw_nvml_read_holders(const gw_nvml *nvml, gw_nvml_gpu *gpu, const gw_nvml_plan *plan)
+{
+    gw_nvml_processes *processes = &gpu->processes;
+    size_t count_before = processes->count;
+    gw_nvml_read_processes(nvml, gpu,
+                           (plan->last && count_before) ||
+                               gw_pace_is_due(&gpu->lists,
+                                              plan->slow_lists ? NEEDED_LISTS : SLOW_LISTS,
+                                              nvml->device_count, gw_now_s()));
+    for (size_t i = 0; i < processes->count; i++)
+        gw_unset(&processes->items[i].readings, GW_UTIL_PCT, GW_NOT_READ);
+    if (!processes->count || !plan->shares || plan->last)
+        return;
+    if (gw_has(&gpu->readings, GW_UTIL_PCT) && is_alone(gpu)) {
+        gw_set(&processes->items[0].readings, GW_UTIL_PCT, gpu->readings.value[GW_UTIL_PCT]);
+        return;
+    }
+    double now_s = gw_now_s();
+    /* A newcomer may be a rival, which the caller cannot know yet. */
+    bool contested = processes->count > 1 && (plan->contested || processes->count > count_before);
+    if (gw_pace_is_due(&gpu->shares, contested ? CONTESTED_SHARES : SHARES, nvml->device_count,
+                       now_s)) {
         read_shares(nvml, gpu);
+        gw_pace_done(&gpu->shares, now_s);
+    }
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 static const struct {
     const char *path_part;
@@ -80,6 +81,20 @@ static void read_command(gw_process *process)
         gw_append_argument(command, sizeof command, raw + at);
     }
     process->command = length > 0 ? strdup(command) : NULL;
+}
+
+unsigned long gw_proc_signature(int pid, const gw_proc_stat *stat)
+{
+    char text[2048];
+    gw_proc_read(pid, "status", text, sizeof text);
+    double library_kib = gw_number_after(text, "\nVmLib:");
+    /* Where a kernel does not say how much code is mapped, each look is a new one. */
+    gw_phrase facts =
+        gw_phrasef("%f %d %d %llx %s", library_kib > 0 ? library_kib : gw_now_s(), stat->parent_pid,
+                   stat->only_forked, (unsigned long long)stat->stack_start, stat->name);
+    long length = gw_proc_read(pid, "cmdline", text, sizeof text);
+    return crc32(crc32(1, (const Bytef *)facts.text, (uInt)strlen(facts.text)), (const Bytef *)text,
+                 (uInt)GW_MAX(length, 0));
 }
 
 void gw_proc_inspect(gw_process *process)

@@ -1,6 +1,7 @@
 #include "proc/proc.h"
 
 #include "base/text.h"
+#include "proc/followed.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -52,7 +53,7 @@ long gw_proc_read(int pid, const char *file, char *text, size_t size)
     return gw_read_small_file(gw_phrasef("/proc/%d/%s", pid, file).text, text, size);
 }
 
-static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
+bool gw_proc_parse_stat(char *text, gw_proc_stat *stat)
 {
     /* The field numbers of proc(5). */
     enum {
@@ -67,10 +68,9 @@ static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
         THREADS = 20,
         START = 22,
         RSS = 24,
+        STACK = 28,
         EXIT_CODE = 52
     };
-    char text[1024];
-    gw_proc_read(pid, file, text, sizeof text);
     /* The name may itself hold parentheses and spaces. */
     char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || !at || at < name || strlen(at) < 4)
@@ -80,13 +80,14 @@ static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
     GW_COPY(stat->name, name + 1);
     at += 3;
     long long fields[EXIT_CODE + 1] = {0};
-    for (int i = PPID; i <= (stat->state == 'T' ? EXIT_CODE : RSS); i++)
+    for (int i = PPID; i <= (stat->state == 'T' ? EXIT_CODE : STACK); i++)
         fields[i] = strtoll(at, &at, 10);
     stat->parent_pid = (int)fields[PPID];
     stat->only_forked = fields[FLAGS] & FORKED_WITHOUT_EXEC;
     stat->threads = (int)fields[THREADS];
     stat->stop_signal = (int)fields[EXIT_CODE];
     stat->start_ticks = fields[START];
+    stat->stack_start = (uint64_t)fields[STACK];
     double ticks_per_s = (double)sysconf(_SC_CLK_TCK);
     stat->own_cpu_s = (double)(fields[UTIME] + fields[STIME]) / ticks_per_s;
     stat->own_system_s = (double)fields[STIME] / ticks_per_s;
@@ -98,23 +99,9 @@ static bool read_stat(int pid, const char *file, gw_proc_stat *stat)
 
 bool gw_proc_read_stat(int pid, gw_proc_stat *stat)
 {
-    return read_stat(pid, "stat", stat);
-}
-
-bool gw_proc_read_thread(int pid, int tid, gw_proc_stat *stat)
-{
-    return read_stat(pid, gw_phrasef("task/%d/stat", tid).text, stat);
-}
-
-bool gw_proc_read_queue(int pid, int tid, gw_proc_queue *queue)
-{
-    char text[96], *at;
-    gw_proc_read(pid, gw_phrasef("task/%d/schedstat", tid).text, text, sizeof text);
-    strtoull(text, &at, 10);
-    queue->queued_s = (double)strtoull(at, &at, 10) / 1e9;
-    queue->turns = (double)strtoull(at, &at, 10);
-    /* A kernel that keeps no such figures shows zeros. */
-    return queue->turns > 0;
+    char text[1024];
+    gw_proc_read(pid, "stat", text, sizeof text);
+    return gw_proc_parse_stat(text, stat);
 }
 
 double gw_number_after(const char *text, const char *key)
@@ -127,6 +114,11 @@ bool gw_proc_read_io(int pid, int tid, gw_proc_io *io)
 {
     char text[512];
     gw_proc_read(pid, tid ? gw_phrasef("task/%d/io", tid).text : "io", text, sizeof text);
+    return gw_proc_parse_io(text, io);
+}
+
+bool gw_proc_parse_io(const char *text, gw_proc_io *io)
+{
     io->passed_mib = gw_number_after(text, "wchar:") / BYTES_PER_MIB;
     io->read_mib = gw_number_after(text, "\nread_bytes:") / BYTES_PER_MIB;
     io->written_mib = gw_number_after(text, "\nwrite_bytes:") / BYTES_PER_MIB;
@@ -168,21 +160,11 @@ void gw_proc_add_children(int pid, gw_pids *children)
 {
     gw_pids threads = {0};
     gw_proc_list(pid, "task", &threads);
-    char *word = NULL;
-    size_t capacity = 0;
     bool listed = false;
-    for (size_t i = 0; i < threads.count; i++) {
-        FILE *file =
-            fopen(gw_phrasef("/proc/%d/task/%d/children", pid, threads.items[i]).text, "re");
-        if (!file)
-            continue;
-        listed = true;
-        while (getdelim(&word, &capacity, ' ', file) > 0)
-            gw_pids_add(children, (int)strtol(word, NULL, 10));
-        fclose(file);
-    }
+    for (size_t i = 0; i < threads.count; i++)
+        listed |=
+            gw_followed_add_children(&(gw_followed){.pid = pid, .tid = threads.items[i]}, children);
     if (!listed && threads.count && access("/proc/thread-self/children", F_OK) != 0)
         search_for_children(pid, children);
-    free(word);
     gw_pids_free(&threads);
 }

@@ -21,6 +21,7 @@ typedef struct {
     int parent_pid, threads;
     int stop_signal; /* in state T; 0 where the kernel does not say */
     int64_t start_ticks;
+    uint64_t stack_start;       /* moves when it executes a program */
     double cpu_s, major_faults; /* its own and those of the children it has reaped */
     double own_cpu_s, own_system_s, resident_mib;
 } gw_proc_stat;
@@ -30,15 +31,8 @@ long gw_read_small_file(const char *path, char *text, size_t size);
 long gw_proc_read(int pid, const char *file, char *text, size_t size);
 
 bool gw_proc_read_stat(int pid, gw_proc_stat *stat);
-/* The same for one thread alone. */
-bool gw_proc_read_thread(int pid, int tid, gw_proc_stat *stat);
-
-typedef struct {
-    double queued_s; /* spent waiting for a core */
-    double turns;    /* on a core */
-} gw_proc_queue;
-
-bool gw_proc_read_queue(int pid, int tid, gw_proc_queue *queue);
+/* Overwrites `text`. */
+bool gw_proc_parse_stat(char *text, gw_proc_stat *stat);
 
 typedef struct {
     double read_mib, written_mib; /* to and from storage */
@@ -47,6 +41,7 @@ typedef struct {
 
 /* Of one thread; or with a `tid` of 0, of the process and the children it has reaped. */
 bool gw_proc_read_io(int pid, int tid, gw_proc_io *io);
+bool gw_proc_parse_io(const char *text, gw_proc_io *io);
 
 /* The number that follows `key` in `text`, or -1. */
 double gw_number_after(const char *text, const char *key);
@@ -61,11 +56,14 @@ void gw_proc_add_children(int pid, gw_pids *children);
 /* The variables that bear on GPUs, as a new object; NULL without permission. */
 json_t *gw_proc_env(int pid);
 
+/* Changes when gw_proc_inspect() would find something new, and costs far less. */
+unsigned long gw_proc_signature(int pid, const gw_proc_stat *stat);
+
 /* Fills in the command, environment and traits. The caller frees `command` and `env`. */
 void gw_proc_inspect(gw_process *process);
 
-/* Does a thread in this state wait for a file system? */
-bool gw_proc_waits_for_files(int pid, int tid, char state);
+/* Does a thread in this state, asleep in this function of the kernel, wait for a file system? */
+bool gw_proc_waits_for_files(char state, const char *wchan);
 
 /* The file that a process most likely reads or writes now. Never touches the file. Returns its
  * position in it, or -1 if there is none. */

@@ -235,12 +235,8 @@ static bool is_among(const char *wchan, const char *parts)
     return false;
 }
 
-bool gw_proc_waits_for_files(int pid, int tid, char state)
+bool gw_proc_waits_for_files(char state, const char *wchan)
 {
-    if (state != 'D' && state != 'S' && state != 'I')
-        return false;
-    char wchan[64];
-    gw_proc_read(pid, gw_phrasef("task/%d/wchan", tid).text, wchan, sizeof wchan);
     /* The GPU's driver, vfork and the memory map's lock block in the same way as a disk. */
     if (state == 'D')
         return !is_among(wchan, "os_ nv_ uvm_ kernel_clone vfork rwsem mmap pipe refrigerator");

@@ -23,14 +23,9 @@ typedef struct {
     double blocked_owed;
     double at_s, cpu_s, allowed_cores, next_totals_s;
     bool begun;
-    bool stale;                 /* a process has ended, so the tree is worth a scan */
+    bool stale; /* a process ended in the last tick, and its parent may have its counts by now */
     int reader_pid, writer_pid; /* the ones that were held up most in this tick, or 0 */
 } gw_meter;
-
-typedef struct {
-    double at_s;
-    bool thorough, gpu_waits, last;
-} gw_meter_moment;
 
 /* Adds the job's row, and now and then rows with each process's totals. */
 void gw_meter_read(gw_meter *meter, const gw_tree *tree, gw_meter_moment moment, gw_rows *rows);

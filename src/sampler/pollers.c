@@ -1,125 +1,55 @@
-#include "sampler/pollers.h"
+#include "sampler/poller.h"
 
+#include "base/text.h"
 #include "sampler/helpers.h"
 #include "store/notes.h"
 #include "store/stream.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 
 /* How long the GPUs that have answered wait for the rest before positions are given out. */
 static const double STRAGGLER_WAIT_S = 0.5;
+/* After this long, the GPUs that still wait their turn get a thread each. */
+static const double TURN_WAIT_S = 0.03;
+/* Tries to start the driver anew thin out as the failure lasts. */
+static const double FIRST_REOPENING_S = 1, LONGEST_REOPENING_S = 60;
 
-/* While `busy`, the GPUs belong to the poller's thread; otherwise to the caller. */
-typedef struct {
-    gw_pollers *pollers;
-    gw_smi_index index;
-    pthread_cond_t asked;
-    bool busy, thorough, fresh, discovered, announced;
-    double asked_s;
-    gw_nvml_gpu *gpus;
-    size_t gpu_count;
-    size_t position, instances_position;
-} poller;
-
-struct gw_pollers {
-    pthread_mutex_t lock;
-    pthread_cond_t answered;
-    gw_nvml nvml;
-    gw_driver driver;
-    bool once, exported, opened, driver_announced, placed;
-    poller *items;
-    size_t count, discovered_count, position_count;
-    double first_discovery_s;
-};
-
-static bool start_thread(void *(*run)(void *), void *argument)
-{
-    pthread_t thread;
-    return pthread_create(&thread, NULL, run, argument) == 0 && pthread_detach(thread) == 0;
-}
-
-static bool await(gw_pollers *pollers, double deadline_s)
-{
-    struct timespec until = {(time_t)deadline_s, (long)(fmod(deadline_s, 1) * 1e9)};
-    return pthread_cond_timedwait(&pollers->answered, &pollers->lock, &until) == 0;
-}
-
-static void *poll_gpu(void *argument)
-{
-    poller *self = argument;
-    gw_pollers *pollers = self->pollers;
-    gw_nvml_gpu *gpus;
-    size_t count = gw_nvml_discover(&pollers->nvml, self->index, &gpus);
-    for (size_t i = 0; i < count; i++)
-        gpus[i].exported = pollers->exported;
-
-    pthread_mutex_lock(&pollers->lock);
-    self->gpus = gpus;
-    self->gpu_count = count;
-    self->discovered = true;
-    if (!pollers->discovered_count++)
-        pollers->first_discovery_s = gw_now_s();
-    self->busy = self->thorough = pollers->once;
-    pthread_cond_signal(&pollers->answered);
-    do {
-        while (!self->busy)
-            pthread_cond_wait(&self->asked, &pollers->lock);
-        bool thorough = self->thorough;
-        pthread_mutex_unlock(&pollers->lock);
-        for (size_t i = 0; i < count; i++)
-            gw_nvml_read(&pollers->nvml, &gpus[i], thorough);
-        if (count && !pollers->once)
-            gw_nvml_read_activity(&pollers->nvml, gpus, thorough);
-        pthread_mutex_lock(&pollers->lock);
-        self->fresh = true;
-        self->busy = false;
-        pthread_cond_signal(&pollers->answered);
-    } while (!pollers->once);
-    pthread_mutex_unlock(&pollers->lock);
-    return NULL;
-}
-
-static void *open_driver(void *argument)
-{
-    gw_pollers *pollers = argument;
-    gw_driver driver;
-    gw_nvml_open(&pollers->nvml, &driver);
-
-    pthread_mutex_lock(&pollers->lock);
-    pollers->driver = driver;
-    pollers->items = calloc(pollers->nvml.device_count + 1, sizeof(poller));
-    for (unsigned i = 0; pollers->items && i < pollers->nvml.device_count; i++) {
-        poller *item = &pollers->items[pollers->count];
-        *item = (poller){pollers, {true, (int)i}, .busy = true, .asked_s = gw_now_s()};
-        pthread_cond_init(&item->asked, NULL);
-        pollers->count += start_thread(poll_gpu, item);
-    }
-    pollers->opened = true;
-    pthread_cond_signal(&pollers->answered);
-    pthread_mutex_unlock(&pollers->lock);
-    return NULL;
-}
-
-gw_pollers *gw_pollers_start(bool once, bool exported)
+gw_pollers *gw_pollers_start(const gw_nvml_plan *once)
 {
     gw_pollers *pollers = calloc(1, sizeof *pollers);
     if (!pollers)
         return NULL;
-    pollers->once = once;
-    pollers->exported = exported;
+    if (once)
+        pollers->once = *once;
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&pollers->asked, &monotonic);
     pthread_cond_init(&pollers->answered, &monotonic);
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&pollers->lock, NULL);
-    if (start_thread(open_driver, pollers))
+    pthread_mutex_lock(&pollers->lock);
+    bool staffed = gw_pollers_staff(pollers, 1);
+    pthread_mutex_unlock(&pollers->lock);
+    if (staffed)
         return pollers;
     free(pollers);
     return NULL;
+}
+
+/* Waits for an answer, for one turn at most. False at the deadline. */
+static bool await(gw_pollers *pollers, double deadline_s)
+{
+    if (gw_now_s() >= deadline_s)
+        return false;
+    if (gw_pollers_wait(pollers, &pollers->answered, fmin(deadline_s, gw_now_s() + TURN_WAIT_S)))
+        return true;
+    size_t waiting = 0;
+    for (size_t i = 0; pollers->opening == GW_OPEN && i < pollers->count; i++)
+        waiting += pollers->items[i].asked && !pollers->items[i].taken;
+    gw_pollers_staff(pollers, waiting);
+    return true;
 }
 
 static bool has_started(const gw_pollers *pollers)
@@ -133,9 +63,8 @@ static bool has_started(const gw_pollers *pollers)
 bool gw_pollers_await_start(gw_pollers *pollers, double deadline_s)
 {
     pthread_mutex_lock(&pollers->lock);
-    /* Time alone can make it true, so this looks again now and then. */
-    while (!has_started(pollers) && gw_now_s() < deadline_s)
-        await(pollers, fmin(deadline_s, gw_now_s() + STRAGGLER_WAIT_S / 4));
+    while (!has_started(pollers) && await(pollers, deadline_s))
+        ;
     bool started = has_started(pollers);
     pthread_mutex_unlock(&pollers->lock);
     return started;
@@ -157,7 +86,7 @@ bool gw_pollers_are_mixed(gw_pollers *pollers)
 static bool any_busy_since(const gw_pollers *pollers, double since_s)
 {
     for (size_t i = 0; i < pollers->count; i++)
-        if (pollers->items[i].busy && pollers->items[i].asked_s >= since_s)
+        if (pollers->items[i].asked && pollers->items[i].asked_s >= since_s)
             return true;
     return false;
 }
@@ -171,32 +100,64 @@ void gw_pollers_await_stragglers(gw_pollers *pollers)
     pthread_mutex_unlock(&pollers->lock);
 }
 
-void gw_pollers_read(gw_pollers *pollers, bool thorough, double deadline_s)
+/* A driver that was reloaded refuses the old handles. With one GPU that answers, there is more to
+ * lose than to gain: a lost GPU can make the start fail for all. */
+static void consider_reopening(gw_pollers *pollers, double now_s)
+{
+    bool any_known = false;
+    for (size_t i = 0; pollers->opening == GW_OPEN && i < pollers->count; i++) {
+        const gw_poller *item = &pollers->items[i];
+        if (item->taken || item->asked || item->fresh)
+            return;
+        if (item->gpu_count && !item->gpus->failing) {
+            pollers->failing_since_s = 0;
+            return;
+        }
+        any_known |= item->gpu_count && item->gpus->names.uuid[0];
+    }
+    if (!any_known || now_s < pollers->next_reopening_s)
+        return;
+    if (pollers->failing_since_s > 0)
+        pollers->opening = GW_TO_OPEN;
+    else
+        pollers->failing_since_s = now_s;
+    pollers->next_reopening_s =
+        now_s +
+        fmin(fmax((now_s - pollers->failing_since_s) / 4, FIRST_REOPENING_S), LONGEST_REOPENING_S);
+}
+
+void gw_pollers_read(gw_pollers *pollers, gw_planning_fn *plan, void *context, double deadline_s)
 {
     double now_s = gw_now_s();
     pthread_mutex_lock(&pollers->lock);
-    for (size_t i = 0; has_started(pollers) && i < pollers->count; i++) {
-        poller *item = &pollers->items[i];
+    consider_reopening(pollers, now_s);
+    bool started = has_started(pollers), any_waits = pollers->opening == GW_TO_OPEN;
+    size_t overdue = 0;
+    for (size_t i = 0; i < pollers->count; i++) {
+        gw_poller *item = &pollers->items[i];
+        overdue += item->asked && !item->taken && now_s > item->asked_s + TURN_WAIT_S;
         /* A slow GPU's reading from the last round is still to be collected. */
-        if (item->busy || item->fresh)
-            continue;
-        item->busy = true;
-        item->thorough = thorough || !item->announced;
-        item->asked_s = now_s;
-        pthread_cond_signal(&item->asked);
+        if (started && !item->asked && !item->fresh) {
+            item->plan = plan(context, item->index);
+            item->plan.at_s = item->asked_s = now_s;
+            item->asked = item->plan.depth != GW_READ_NOTHING;
+        }
+        any_waits |= item->asked && !item->taken;
     }
+    if (any_waits && pollers->opening != GW_OPENING)
+        gw_pollers_staff(pollers, GW_MAX(overdue, 1));
     while (any_busy_since(pollers, now_s) && await(pollers, deadline_s))
         ;
     pthread_mutex_unlock(&pollers->lock);
 }
 
-static size_t position_of(const poller *item, size_t gpu)
+static size_t position_of(const gw_poller *item, size_t gpu)
 {
     return gpu ? item->instances_position + gpu - 1 : item->position;
 }
 
 /* Positions follow nvidia-smi's order. Only the MIG instances of a late GPU come out of turn. */
-static void announce(gw_pollers *pollers, poller *item, gw_bytes *out)
+static void announce(gw_pollers *pollers, gw_poller *item, gw_bytes *out)
 {
     if (!pollers->placed) {
         item->position = pollers->position_count++;
@@ -213,15 +174,32 @@ static void announce(gw_pollers *pollers, poller *item, gw_bytes *out)
         gw_stream_write_note(out, gw_note_gpu(position_of(item, i), &item->gpus[i].names));
 }
 
-static void hand_over(const poller *item, bool fresh, gw_reading_fn *take, void *context)
+static void hand_over(const gw_poller *item, bool fresh, gw_reading_fn *take, void *context)
 {
     if (fresh) {
         for (size_t i = 0; i < item->gpu_count && position_of(item, i) < GW_MAX_GPUS; i++)
             take(context, position_of(item, i), &item->gpus[i]);
     } else if (item->position < GW_MAX_GPUS) {
-        gw_nvml_gpu silent = {0};
+        gw_nvml_gpu silent = {.names.index = item->index};
         gw_unset(&silent.readings, GW_UTIL_PCT, GW_TIMED_OUT);
         take(context, item->position, &silent);
+    }
+}
+
+static void remark(gw_pollers *pollers, gw_poller *item, gw_bytes *out)
+{
+    if (item->gpus->garbled && !item->garbage_remarked) {
+        item->garbage_remarked = true;
+        gw_phrase text = gw_phrasef("The driver gave impossible values for nvidia-smi's GPU %d, "
+                                    "which were left out.",
+                                    item->index.value);
+        gw_stream_write_note(out, gw_note_remark(text.text));
+    }
+    if (pollers->reopened && !item->gpus->failing) {
+        pollers->reopened = false;
+        gw_stream_write_note(out, gw_note_remark("The driver failed for a while, as when it is "
+                                                 "reloaded or a GPU is reset. Readings resumed "
+                                                 "once it had been opened again."));
     }
 }
 
@@ -233,9 +211,11 @@ void gw_pollers_collect(gw_pollers *pollers, gw_bytes *out, gw_reading_fn *take,
     pollers->driver_announced = pollers->opened;
     bool started = pollers->placed || has_started(pollers);
     for (size_t i = 0; started && i < pollers->count; i++) {
-        poller *item = &pollers->items[i];
+        gw_poller *item = &pollers->items[i];
         announce(pollers, item, out);
-        if (item->fresh || (item->busy && gw_now_s() > item->asked_s + GW_BLOCKED_AFTER_S))
+        if (item->fresh && item->gpu_count)
+            remark(pollers, item, out);
+        if (item->fresh || (item->asked && gw_now_s() > item->asked_s + GW_BLOCKED_AFTER_S))
             hand_over(item, item->fresh, take, context);
         item->fresh = false;
     }

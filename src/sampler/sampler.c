@@ -4,6 +4,7 @@
 #include "base/crew.h"
 #include "base/spawn.h"
 #include "cuda/order.h"
+#include "sampler/focus.h"
 #include "sampler/meter.h"
 #include "sampler/pollers.h"
 #include "sampler/spy.h"
@@ -18,15 +19,15 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Walking the tree and the driver's slow lists are the costly parts of a tick. */
-static const double LATER_SCAN_S = 5;
-static const double FIRST_THOROUGH_S = 2, LATER_THOROUGH_S = 10;
-static const double FIRST_THREADS_S = 0.9;
+/* Below this interval, the host is read in full in each tick. */
+static const double BRISK_INTERVAL_S = 0.5;
+static const double FIRST_THOROUGH_S = 0.9, LATER_THOROUGH_S = 5;
 /* Above this, what the host waits for does not matter. */
 static const double KEPT_BUSY_PCT = 90;
 static const double READ_WAIT_S = 0.15, LAST_READ_WAIT_S = 0.5;
 /* Looks at an idle job thin out with its age: any stretch long enough to report gets several. */
 static const double FIRST_PROBE_S = 0.35, LONGEST_PROBE_S = 120, PROBES_PER_RUN = 100;
+static const double TICKS_PER_PROBE = 5;
 static const size_t PROBED_PROCESSES = 4;
 /* A segment is the unit of packing and of loss to damage. */
 static const double SEGMENT_S = 600;
@@ -39,6 +40,7 @@ typedef struct {
     gw_pollers *pollers;
     bool may_ask_cuda;
     gw_helper cuda;
+    gw_focus focus;
     gw_tree tree;
     gw_stream stream;
     gw_bytes out;
@@ -49,9 +51,8 @@ typedef struct {
     gw_pids idle_holders;
     bool job_listed, idle_with_memory, gpu_waits; /* on any GPU, in this tick */
     double spied_pct,
-        busiest_pct;       /* the utilisation of the GPU that the last dump is about, and of any */
-    bool needs_slow_lists; /* the job shows only in them */
-    double next_scan_s, next_thorough_s, next_threads_s, next_probe_s, next_file_s[2], segment_s;
+        busiest_pct; /* the utilisation of the GPU that the last dump is about, and of any */
+    double next_thorough_s, next_probe_s, next_file_s[2], segment_s;
     size_t segment_bytes;
 } sampler;
 
@@ -63,22 +64,21 @@ static bool is_idle(const gw_readings *readings)
 /* The utilisation at the moment of the last dump; negative if unknown. */
 static double spied_pct(const sampler *self, const gw_nvml_gpu *gpu)
 {
-    const gw_nvml_watch *watch = &gpu->watch;
+    const gw_nvml_finer *finer = &gpu->finer;
     double share = (self->spy.dumped_s - self->last_at_s) / (self->at_s - self->last_at_s);
-    if (!watch->finer_count || !(share >= 0))
-        return watch->finer_count ? watch->finer_pct[0]
-                                  : gw_value_or(&gpu->readings, GW_UTIL_PCT, -1);
-    double part = share * (double)watch->finer_count + 0.5;
-    return watch->finer_pct[(size_t)fmin(part, (double)watch->finer_count - 1)];
+    if (!finer->count || !(share >= 0))
+        return finer->count ? finer->pct[0] : gw_value_or(&gpu->readings, GW_UTIL_PCT, -1);
+    double part = share * (double)finer->count + 0.5;
+    return finer->pct[(size_t)fmin(part, (double)finer->count - 1)];
 }
 
 static void add_gpu_rows(sampler *self, size_t position, const gw_nvml_gpu *gpu)
 {
     const gw_readings *readings = &gpu->readings;
     *gw_rows_add(&self->rows, GW_ROW_GPU, (int)position) = *readings;
-    for (size_t i = 0; i < gpu->watch.finer_count; i++)
+    for (size_t i = 0; i < gpu->finer.count; i++)
         gw_set(gw_rows_add(&self->finer_rows, GW_ROW_FINER, (int)position), GW_UTIL_PCT,
-               gpu->watch.finer_pct[i]);
+               gpu->finer.pct[i]);
     if (gw_value_or(readings, GW_MEMORY_USED_MIB, GW_CONTEXT_MIB) < GW_CONTEXT_MIB &&
         !gpu->processes.count)
         return;
@@ -93,6 +93,7 @@ static void take_reading(void *context, size_t position, const gw_nvml_gpu *gpu)
     const gw_readings *readings = &gpu->readings;
     const gw_nvml_processes *processes = &gpu->processes;
     add_gpu_rows(self, position, gpu);
+    gw_company company = {0};
     bool has_clients = false;
     for (size_t i = 0; i < processes->count; i++)
         has_clients |= processes->items[i].list == GW_LIST_MPS;
@@ -104,7 +105,8 @@ static void take_reading(void *context, size_t position, const gw_nvml_gpu *gpu)
         /* In a container the server's PID cannot be looked up, but its clients give it away. */
         if (owner == GW_OWNER_UNKNOWN && has_clients && process->list == GW_LIST_COMPUTE)
             owner = GW_OWNER_MPS_SERVER;
-        self->needs_slow_lists |= owner == GW_OWNER_MPS_SERVER;
+        company.count[owner]++;
+        company.in_slow_lists |= owner == GW_OWNER_MPS_SERVER;
         gw_readings *holder = gw_rows_add(&self->rows, GW_ROW_HOLDER, pid);
         *holder = process->readings;
         gw_set(holder, GW_OWNER, owner);
@@ -113,12 +115,13 @@ static void take_reading(void *context, size_t position, const gw_nvml_gpu *gpu)
         self->job_listed = true;
         if (pid == self->spy.subject_pid)
             self->spied_pct = fmax(self->spied_pct, spied_pct(self, gpu));
-        self->needs_slow_lists |= process->list != GW_LIST_COMPUTE;
+        company.in_slow_lists |= process->list != GW_LIST_COMPUTE;
         bool idle = is_idle(readings) ||
                     (processes->count > 1 && !has_clients && is_idle(&process->readings));
         if (idle && !gw_pids_have(&self->idle_holders, pid))
             gw_pids_add(&self->idle_holders, pid);
     }
+    gw_focus_learn(&self->focus, position, gpu, &company);
 }
 
 static double interval_s(const sampler *self)
@@ -130,7 +133,12 @@ static double interval_s(const sampler *self)
 
 static double probe_period_s(const sampler *self)
 {
-    return fmin(fmax(self->at_s / PROBES_PER_RUN, FIRST_PROBE_S), LONGEST_PROBE_S);
+    double step_s = interval_s(self);
+    double shortest_s = step_s < BRISK_INTERVAL_S
+                            ? 0
+                            : fmin(self->at_s / TICKS_PER_PROBE, TICKS_PER_PROBE * step_s);
+    return gw_between(fmax(FIRST_PROBE_S, shortest_s), self->at_s / PROBES_PER_RUN,
+                      LONGEST_PROBE_S);
 }
 
 static void probe_files(sampler *self)
@@ -194,18 +202,20 @@ static void learn_cuda_order(sampler *self, double wait_s)
 
 static void read_host(sampler *self, bool after_end)
 {
-    bool early = self->at_s < GW_FIRST_PHASE_S;
-    if (early || after_end || self->meter.stale || self->at_s >= self->next_scan_s) {
-        gw_tree_scan(&self->tree, self->at_s);
-        self->next_scan_s = self->at_s + LATER_SCAN_S;
-    }
-    if (self->fixed_interval_s < 0)
-        return;
-    gw_meter_moment moment = {self->at_s, after_end || self->at_s >= self->next_threads_s,
-                              self->gpu_waits, after_end};
+    /* Half a step early, or jitter would add a whole one. */
+    double step_s = interval_s(self);
+    gw_meter_moment moment = {self->at_s,
+                              after_end || self->at_s + step_s / 2 >= self->next_thorough_s,
+                              self->gpu_waits, after_end, .frugal = step_s >= BRISK_INTERVAL_S};
     if (moment.thorough)
-        self->next_threads_s = self->at_s + (early ? FIRST_THREADS_S : LATER_THOROUGH_S);
-    gw_meter_read(&self->meter, &self->tree, moment, &self->rows);
+        self->next_thorough_s =
+            self->at_s + (!moment.frugal && self->at_s < GW_FIRST_PHASE_S
+                              ? FIRST_THOROUGH_S
+                              : gw_between(FIRST_THOROUGH_S, self->at_s / 3, LATER_THOROUGH_S));
+    self->tree.stale |= self->meter.stale || self->fixed_interval_s < 0;
+    gw_tree_update(&self->tree, moment);
+    if (self->fixed_interval_s >= 0)
+        gw_meter_read(&self->meter, &self->tree, moment, &self->rows);
 }
 
 static void tick(sampler *self, bool after_end, double read_wait_s)
@@ -216,14 +226,12 @@ static void tick(sampler *self, bool after_end, double read_wait_s)
         self->segment_s = self->at_s;
         self->segment_bytes = 0;
     }
-    bool early = self->at_s < GW_FIRST_PHASE_S;
-    bool thorough = after_end || self->needs_slow_lists || self->at_s >= self->next_thorough_s;
-    if (thorough)
-        self->next_thorough_s = self->at_s + (early ? FIRST_THOROUGH_S : LATER_THOROUGH_S);
     self->rows.count = self->finer_rows.count = self->idle_holders.count = 0;
-    self->needs_slow_lists = self->job_listed = self->idle_with_memory = self->gpu_waits = false;
+    self->job_listed = self->idle_with_memory = self->gpu_waits = false;
     self->spied_pct = self->busiest_pct = -1;
-    gw_pollers_read(self->pollers, thorough, gw_now_s() + read_wait_s);
+    gw_focus_begin_tick(&self->focus, self->at_s, interval_s(self), after_end);
+    if (self->fixed_interval_s >= 0)
+        gw_pollers_read(self->pollers, gw_focus_plan, &self->focus, gw_now_s() + read_wait_s);
     gw_pollers_collect(self->pollers, &self->out, take_reading, self);
     read_host(self, after_end);
 
@@ -291,32 +299,57 @@ static void sample_once(sampler *self)
     learn_cuda_order(self, GW_ONCE_CUDA_WAIT_S);
 }
 
+/* `pids` are the roots, and negated, the strangers. */
+static void plant_tree(gw_tree *tree, char **pids, bool whole_job)
+{
+    gw_pids_add(&tree->strangers, getpid());
+    for (; *pids; pids++) {
+        int pid = (int)strtol(*pids, NULL, 10);
+        gw_pids_add(pid > 0 ? &tree->roots : &tree->strangers, abs(pid));
+    }
+    if (whole_job && tree->roots.count)
+        GW_COPY(tree->job, gw_job_of_promptly(tree->roots.items[0]).text);
+    if (tree->parent_pid)
+        tree->launch = gw_launch_of(tree->parent_pid);
+}
+
+static gw_nvml_plan usual_plan(const gw_tree *tree, bool once, long flags)
+{
+    bool has_job = tree->parent_pid || tree->roots.count,
+         names_only = once && flags & GW_NAMES_ONLY;
+    return (gw_nvml_plan){
+        .depth = names_only ? GW_READ_HOLDERS
+                 : once     ? GW_READ_STATE
+                            : GW_READ_ACTIVITY,
+        .shares = has_job || !names_only,
+        .live = !has_job,
+        .exported = flags & GW_FOR_EXPORTER,
+    };
+}
+
 int gw_sampler_main(int argc, char **argv)
 {
     if (argc < 4)
         return EXIT_FAILURE;
     bool once = strtol(argv[2], NULL, 10) == GW_ONCE;
     long flags = strtol(argv[3], NULL, 10);
-    sampler self = {
-        .fixed_interval_s = strtod(argv[2], NULL) / 1000,
-        .may_ask_cuda = flags & GW_ASK_CUDA,
-        .cuda.fd = -1,
-        .spy.wanted = flags & GW_STACKS,
-    };
+    static sampler self;
+    self.fixed_interval_s = strtod(argv[2], NULL) / 1000;
+    self.may_ask_cuda = flags & GW_ASK_CUDA;
+    self.cuda.fd = -1;
+    self.spy.wanted = flags & GW_STACKS;
     self.tree = (gw_tree){.parent_pid = (int)strtol(argv[1], NULL, 10), .out = &self.out};
     self.meter.counts_from_birth = self.tree.parent_pid;
-    gw_pids_add(&self.tree.strangers, getpid());
-    for (int i = 4; i < argc; i++) {
-        int pid = (int)strtol(argv[i], NULL, 10);
-        gw_pids_add(pid > 0 ? &self.tree.roots : &self.tree.strangers, abs(pid));
-    }
-    if (flags & GW_WHOLE_JOB && self.tree.roots.count)
-        GW_COPY(self.tree.job, gw_job_of_promptly(self.tree.roots.items[0]).text);
+    if (!once)
+        gw_followed_make_room();
+    plant_tree(&self.tree, argv + 4, flags & GW_WHOLE_JOB);
+    self.focus.usual = usual_plan(&self.tree, once, flags);
+    self.focus.narrow = self.tree.launch.shares_node;
 
     gw_allow_crashes();
-    /* An arena for each GPU's thread would cost start-up time and 64 MiB of address space. */
+    /* An arena for each thread would cost start-up time and 64 MiB of address space. */
     mallopt(M_ARENA_MAX, 1);
-    self.pollers = gw_pollers_start(once, flags & GW_FOR_EXPORTER);
+    self.pollers = gw_pollers_start(once ? &self.focus.usual : NULL);
     bool started = self.pollers && (once || recv(GW_HELPER_FD, &self.start_s, sizeof self.start_s,
                                                  MSG_WAITALL) == sizeof self.start_s);
     if (started)

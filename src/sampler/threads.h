@@ -2,20 +2,29 @@
 #ifndef GW_THREADS_H
 #define GW_THREADS_H
 
-#include "proc/proc.h"
+#include "proc/followed.h"
+#include "sampler/moment.h"
 
 /* What one task, a process or a thread, did since the look before. */
 typedef struct {
-    double cpu_s, queued_s, at_s; /* the counters at the last look */
+    double cpu_s, at_s; /* at the last look */
+    gw_proc_queue queue;
+    double queue_at_s;
     double cores, queued_cores;
     bool seen, has_queue, blocked;
-    double recent; /* its mean use of the last seconds: running, queued or blocked */
-    double turns, recent_turns_per_s;
+    bool wait_known; /* it has not run since its wait was looked into */
+    double recent;   /* its mean use of the last seconds: running, queued or blocked */
+    double recent_turns_per_s;
 } gw_task;
 
-/* `tid` is the thread whose queue and wait are read. Waits are looked into only if `gpu_waits`. */
-void gw_task_update(gw_task *task, int pid, int tid, const gw_proc_stat *stat, double at_s,
-                    bool gpu_waits);
+/* A task below this share of a core is only looked at now and then. */
+#define GW_HOT_CORES 0.03
+
+/* Sets `blocked`. A wait that the state does not show is looked into only if `gpu_waits`. */
+void gw_task_see_state(gw_task *task, gw_followed *files, char state, bool gpu_waits);
+
+/* Without a `queue`, the rate of queueing stands. */
+void gw_task_update(gw_task *task, double cpu_s, const gw_proc_queue *queue, double at_s);
 
 static inline double gw_task_demand(const gw_task *task)
 {
@@ -32,6 +41,8 @@ void gw_tasks_add(gw_tasks *tasks, const gw_task *task);
 typedef struct {
     struct gw_thread *items;
     size_t count, capacity;
+    double first_s, swept_s;
+    bool missed_work; /* the busy threads did not account for the process's CPU time */
 } gw_threads;
 
 typedef struct {
@@ -42,9 +53,10 @@ typedef struct {
     double busiest_cpu_s;
 } gw_thread_use;
 
-/* Looks at the busy threads, or with `all` at every one. Adds those that load data to `loaders`. */
-gw_thread_use gw_threads_read(gw_threads *threads, int pid, double at_s, bool all, bool gpu_waits,
-                              gw_tasks *loaders);
+/* Looks at the busy threads, and now and then at all. Adds those that load data to `loaders`.
+ * `cores` is what the whole process used in this tick. */
+gw_thread_use gw_threads_read(gw_threads *threads, int pid, double cores, bool does_io,
+                              gw_meter_moment moment, gw_tasks *loaders);
 void gw_threads_free(gw_threads *threads);
 
 #endif
