@@ -109,6 +109,9 @@ class Report:
     def __str__(self) -> str:
         return self.text
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.text)
+
     def _repr_html_(self) -> str:
         # The frame keeps the page's style and script away from the notebook. Without the base, a
         # link within the page would load the notebook's address.

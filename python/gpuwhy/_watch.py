@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import weakref
+from typing import Any
 
 from ._library import Error, call, call_or_raise
 from ._report import Finding, Report, take_report
@@ -78,6 +79,9 @@ class Watch:
 
     def __str__(self) -> str:
         return self.report.text
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        self.report._repr_pretty_(printer, cycle)
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
