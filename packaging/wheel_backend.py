@@ -37,13 +37,13 @@ Description-Content-Type: text/markdown
 def _contents(prefix: Path) -> dict[str, Path]:
     """Where the files of an installed prefix go in the wheel."""
     package = [*(ROOT / "python/gpuwhy").glob("*.py"), ROOT / "python/gpuwhy/py.typed"]
-    traces = list(prefix.glob("lib/gpuwhy/*.so"))
+    command = [prefix / "bin/gpuwhy", *prefix.glob("lib/gpuwhy/*.so")]
     # pip's folders lie in no fixed relation, so the library has a command of its own beside it.
-    package += [prefix / "lib/libgpuwhy.so.0", prefix / "bin/gpuwhy", *traces]
+    package += [prefix / "lib/libgpuwhy.so.0", *command]
     files = {f"gpuwhy/{file.name}": file for file in package}
-    files[f"{NAME}.data/scripts/gpuwhy"] = prefix / "bin/gpuwhy"
+    files.update({f"{NAME}.data/scripts/{file.name}": file for file in command})
     shared = ("man/*/*", "bash-completion/*/*", "zsh/*/*", "gpuwhy/*.json")
-    for file in traces + [file for part in shared for file in prefix.glob("share/" + part)]:
+    for file in (file for part in shared for file in prefix.glob("share/" + part)):
         files[f"{NAME}.data/data/{file.relative_to(prefix)}"] = file
     files[f"{NAME}.dist-info/LICENSE"] = prefix / "share/doc/gpuwhy/copyright"
     return files
@@ -101,6 +101,7 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     with tempfile.NamedTemporaryFile() as about:
         about.write(METADATA)
         about.flush()
+        os.chmod(about.name, 0o644)
         with tarfile.open(Path(sdist_directory, f"{NAME}.tar.gz"), "w:gz") as archive:
             archive.add(about.name, f"{NAME}/PKG-INFO")
             for name in filter(None, tracked.split("\0")):
