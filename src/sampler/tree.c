@@ -14,6 +14,8 @@ static const double LONGEST_SCAN_S = 5;
 static const double FIRST_THREADS_S = 0.9, WAITING_THREADS_S = 20, LONGEST_THREADS_S = 120;
 /* Longer than between two glances at a GPU. */
 static const double FORGET_OTHERS_S = 60;
+/* Longer than posix_spawn() takes on a busy node. */
+static const double SPAWN_S = 0.5;
 
 /* These bound the cost of a storm of children. A process on a GPU is always looked at. */
 static const size_t MAX_TRACKED = 2048, NEW_PER_SCAN = 256, LOOKS_PER_SCAN = 64;
@@ -30,9 +32,22 @@ static bool is_agent(int pid, const gw_proc_stat *stat)
            strcmp(first, GW_AGENT_NAME) == 0;
 }
 
-static bool is_member(const gw_tracked *entry)
+/* Before its exec, an agent looks like a fork of its host, but for the signals that posix_spawn()
+ * has blocked. A real fork with that mask is taken in a moment later. */
+static bool may_become_agent(const gw_tree *tree, const gw_tracked *entry)
 {
-    return entry->owner == GW_OWNER_JOB && !is_agent(entry->files.pid, &entry->stat);
+    char status[4096];
+    if (!gw_pids_have(&tree->roots, entry->stat.parent_pid) || entry->digest ||
+        entry->stat.own_cpu_s > 0 || tree->scanned_s > entry->first_s + SPAWN_S)
+        return false;
+    return gw_proc_read(entry->files.pid, "status", status, sizeof status) <= 0 ||
+           strstr(status, "\nState:\tZ") || strstr(status, "\nSigBlk:\tffff");
+}
+
+static bool is_member(const gw_tree *tree, const gw_tracked *entry)
+{
+    return entry->owner == GW_OWNER_JOB && !is_agent(entry->files.pid, &entry->stat) &&
+           !may_become_agent(tree, entry);
 }
 
 static void remark_once(gw_tree *tree, bool *remarked, const char *text)
@@ -136,7 +151,7 @@ static void list_members(gw_tree *tree, double at_s)
     tree->members.count = 0;
     for (size_t i = 0; i < tree->tracked_count; i++) {
         gw_tracked *entry = &tree->tracked[i];
-        if (!is_member(entry) || has_ended(&entry->stat))
+        if (!is_member(tree, entry) || has_ended(&entry->stat))
             continue;
         gw_pids_add(&tree->members, entry->files.pid);
         if (at_s >= entry->look_again_s && has_run(entry, entry->looked_cpu_s) &&
@@ -184,7 +199,7 @@ void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
         gw_proc_add_children(tree->parent_pid, &children);
     adopt(tree, &children, limit, at_s);
     for (size_t i = 0; i < tree->tracked_count; i++) {
-        if (!is_member(&tree->tracked[i]))
+        if (!is_member(tree, &tree->tracked[i]))
             continue;
         add_children(&tree->tracked[i], moment, &children);
         if (!adopt(tree, &children, limit, at_s))

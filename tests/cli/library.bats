@@ -70,7 +70,7 @@ END
 @test "threads can look and watch at once, and no agent counts as the job's" {
     host a100 threads
     jq -s . out >both
-    holds both 'length == 2 and all(.[]; [.processes[].command | test("gpuwhy-") | not] | all and length > 0)'
+    holds both 'length == 2 and all(.[]; (.processes | length) == 1)'
 }
 
 @test "a host may reap all children, ignore them, take a timer's signals or have no stdio" {
