@@ -86,6 +86,9 @@ static void describe_spin(const gw_diagnosis *diagnosis, gw_finding *finding, co
     if (!made_progress(spin))
         gw_evidence(finding,
                     "Processes that run very small kernels and print nothing look the same.");
+    else if (timeline->ending.known && !timeline->ending.status && !timeline->ending.signal)
+        gw_evidence(finding, "The job then ended well, so this may also be a last phase of very "
+                             "small kernels.");
     gw_add_span(finding, spin->from_s, spin->to_s);
 }
 

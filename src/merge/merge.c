@@ -47,7 +47,7 @@ static void judge_endings(gw_merger *self)
     for (size_t i = 0; i < self->part_count; i++) {
         gw_team_task *task = &self->parts[i].task;
         double slack_s = any_ended && !timeline->unfinished ? 0 : KILLED_TOGETHER_S;
-        task->cut |= !task->ending.known && !self->parts[i].attached &&
+        task->cut |= !self->parts[i].has_end &&
                      task->duration_s + slack_s < timeline->duration_s;
     }
 }
@@ -83,7 +83,10 @@ static void describe_job(gw_merger *self)
     timeline->source = GW_SOURCE_RUN;
     timeline->epoch_s = first->started_s;
     timeline->env = json_incref(first->env);
-    timeline->site = json_copy(first->site);
+    for (size_t i = 0; i < self->part_count && !gw_env(timeline->site, "scheduler"); i++) {
+        json_decref(timeline->site);
+        timeline->site = json_copy(self->parts[i].site);
+    }
     json_object_del(timeline->site, "rank");
     GW_COPY(timeline->command, first->command);
     GW_COPY(timeline->host, first->task.host);

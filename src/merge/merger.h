@@ -27,7 +27,7 @@ typedef struct {
     char *command;
     double started_s; /* on its node's clock; 0 if unknown */
     int first_pid;
-    bool attached;
+    bool has_end; /* though a watch that was attached does not know how the task ended */
     gw_process *processes;
     gw_wait *waits;
     int *seats; /* for each GPU of the recording, or GW_NO_GPU */

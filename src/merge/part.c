@@ -89,7 +89,15 @@ static void describe_task(gw_part_of_job *part, const gw_timeline *own)
     }
     part->started_s = own->epoch_s;
     part->first_pid = own->process_count ? own->processes[0].pid : 0;
-    part->attached = own->attached;
+    part->has_end = own->ending.known || (own->attached && !own->unfinished);
+}
+
+static bool was_said(const gw_timeline *job, const char *remark)
+{
+    for (size_t i = 0; i < job->remark_count; i++)
+        if (strstr(job->remarks[i], remark))
+            return true;
+    return false;
 }
 
 /* The reader's words for a recording that merely stops are in the job's own remark on those. */
@@ -99,8 +107,8 @@ static void pass_on_remarks(gw_timeline *job, const gw_part_of_job *part, const 
         ROOM_FOR_TASKS = 3
     };
     gw_phrase label = gw_task_label(&part->task);
-    for (size_t i = 0; i < own->remark_count && own->ending.known; i++)
-        if (job->remark_count < ROOM_FOR_TASKS && !own->window.chosen)
+    for (size_t i = 0; i < own->remark_count && part->has_end; i++)
+        if (job->remark_count < ROOM_FOR_TASKS && !own->window.chosen && !was_said(job, own->remarks[i]))
             gw_timeline_remark(job, "For %s: %s", label.text, own->remarks[i]);
     if (own->sampler_problem[0] && !own->sampler_crashed && job->remark_count < ROOM_FOR_TASKS)
         gw_timeline_remark(job, "Watching %s ended early: %s.", label.text, own->sampler_problem);

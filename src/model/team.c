@@ -18,7 +18,7 @@ gw_phrase gw_task_label(const gw_team_task *task)
     const char *on = task->host[0] ? " on " : "";
     if (task->rank != GW_NO_RANK)
         return gw_phrasef("rank %d%s%s", task->rank, on, task->host);
-    return gw_phrasef("the task of %.40s%s%s", basename(task->file), on, task->host);
+    return gw_phrasef("%.40s%s%s", basename(task->file), on, task->host);
 }
 
 size_t gw_missing_ranks(const gw_team *team, int *ranks, size_t room)

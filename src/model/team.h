@@ -51,7 +51,7 @@ typedef struct {
 
 void gw_team_free(gw_team *team);
 
-/* "rank 3 on node2"; without a rank, "the task in job-a.gpuwhy on node2". */
+/* "rank 3 on node2"; without a rank, "job-a.gpuwhy on node2". */
 gw_phrase gw_task_label(const gw_team_task *task);
 
 /* The ranks below `expected` that no task has, as far as there is room. Returns how many there

@@ -122,8 +122,8 @@ void gw_report_team(const gw_diagnosis *diagnosis, gw_page *page)
     const gw_team *team = &diagnosis->timeline->team;
     size_t hosts = count_hosts(team), gpus = count_gpus(diagnosis);
     gw_page_line(page, 2, 9);
-    gw_page_words(page, GW_PLAIN, 0, "job ");
-    gw_page_item(page, GW_PLAIN, 3,
+    gw_page_words(page, GW_PLAIN, 0, "job");
+    gw_page_item(page, GW_PLAIN, 4,
                  team->expected > team->count
                      ? gw_phrasef("%zu of %zu tasks", team->count, team->expected).text
                      : gw_phrasef("%zu task%s", team->count, gw_plural((double)team->count)).text);

@@ -101,6 +101,7 @@ teardown() {
     [ -z "${NO_SLURM:-}" ] || return 0
     find . -name '*.out' -exec tail -v -n 40 {} +
     scancel --name=test
+    scancel --name=recorded
     eventually ended --name=test
 }
 
@@ -174,6 +175,33 @@ teardown() {
     findings half.json unused-gpus:warning
     # shellcheck disable=SC2016
     holds half.json '. as $report | [.findings[0].gpus[] | $report.gpus[.].minor] == [2]'
+}
+
+# One job runs beside the other, since a verdict takes ten seconds.
+@test "the tasks of a step merge into one report, which the epilog appends as the job's user" {
+    echo untouched >"$LAB/roots-file"
+    SBATCH_JOB_NAME=recorded submit 1 "sleep 2; ln -sf $LAB/roots-file \$SLURM_JOB_ID.out"
+    cat >rank <<EOF
+[ \$SLURM_PROCID = 1 ] && pace=--idle-ms=300 || pace=--sm-pct=50
+exec $WORKLOAD train --seconds=10.5 --gpu-ms=300 \$pace
+EOF
+    JOB=$(as_user sbatch --parsable --job-name=recorded \
+        --ntasks=2 --gpus-per-task=1 --output=%j.out \
+        --wrap "srun $GPUWHY run -o job-%h-%r.gpuwhy -- sh rank 2>tasks.txt")
+    eventually ended --name=recorded
+
+    [ "$(echo job-*.gpuwhy)" = "job-localhost-0.gpuwhy job-localhost-1.gpuwhy" ]
+    "$GPUWHY" explain job-*.gpuwhy --json >job.json
+    findings job.json straggler:warning
+    holds job.json ".job == \"$JOB\" and .findings[0].ranks == [1] and .missing_ranks == []"
+    holds job.json "[.gpus[] | select(.allotted) | .rank, .uuid] == [0, \"$(uuid 2)\", 1, \"$(uuid 3)\"]"
+    holds job.json '([.account[].gpu_s] | add) - 2 * .duration_s | fabs < 0.01'
+
+    [ "$(grep -c '^gpuwhy: ' "$JOB.out")" = 1 ]
+    grep -q "straggler: the other ranks wait for rank 1," "$JOB.out"
+    [ "$(<"$LAB/roots-file")" = untouched ]
+    [ -z "$(ls "$LAB/recordings")" ]
+    [ "$(sinfo --noheader --format=%E)" = none ]
 }
 
 # count_signals batch|step: starts a job that lists its signals in OUTPUT, under gpuwhy run.
