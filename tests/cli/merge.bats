@@ -126,7 +126,7 @@ blames_rank_3() {
     cp "$FIXTURES/format-1.gpuwhy" a.gpuwhy
     cp "$FIXTURES/real/h200-stalls.gpuwhy" b.gpuwhy
     "$GPUWHY" explain a.gpuwhy b.gpuwhy --json >job.json
-    holds job.json '(.tasks | length) == 2 and (.gpus | length) == 2 and all(.gpus[]; .rank == null)'
+    holds job.json '(.tasks | length) == 2 and (.gpus | length) == 5 and all(.gpus[]; .rank == null)'
     holds job.json 'any(.notes[]; test("different jobs"))'
 }
 

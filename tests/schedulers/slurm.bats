@@ -185,7 +185,7 @@ teardown() {
 [ \$SLURM_PROCID = 1 ] && pace=--idle-ms=300 || pace=--sm-pct=50
 exec $WORKLOAD train --seconds=10.5 --gpu-ms=300 \$pace
 EOF
-    JOB=$(as_user sbatch --parsable --job-name=recorded \
+    job=$(as_user sbatch --parsable --job-name=recorded \
         --ntasks=2 --gpus-per-task=1 --output=%j.out \
         --wrap "srun $GPUWHY run -o job-%h-%r.gpuwhy -- sh rank 2>tasks.txt")
     eventually ended --name=recorded
@@ -193,12 +193,12 @@ EOF
     [ "$(echo job-*.gpuwhy)" = "job-localhost-0.gpuwhy job-localhost-1.gpuwhy" ]
     "$GPUWHY" explain job-*.gpuwhy --json >job.json
     findings job.json straggler:warning
-    holds job.json ".job == \"$JOB\" and .findings[0].ranks == [1] and .missing_ranks == []"
+    holds job.json ".job == \"$job\" and .findings[0].ranks == [1] and .missing_ranks == []"
     holds job.json "[.gpus[] | select(.allotted) | .rank, .uuid] == [0, \"$(uuid 2)\", 1, \"$(uuid 3)\"]"
     holds job.json '([.account[].gpu_s] | add) - 2 * .duration_s | fabs < 0.01'
 
-    [ "$(grep -c '^gpuwhy: ' "$JOB.out")" = 1 ]
-    grep -q "straggler: the other ranks wait for rank 1," "$JOB.out"
+    [ "$(grep -c '^gpuwhy: ' "$job.out")" = 1 ]
+    grep -q "straggler: the other ranks wait for rank 1," "$job.out"
     [ "$(<"$LAB/roots-file")" = untouched ]
     [ -z "$(ls "$LAB/recordings")" ]
     [ "$(sinfo --noheader --format=%E)" = none ]
