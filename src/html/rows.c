@@ -143,7 +143,7 @@ static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
     uint64_t rest_findings = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_gpu *gpu = timeline->gpus[i];
-        if (shown[i]) {
+        if (shown[i] && gpu->plot) {
             rows->items[rows->count++] = (gw_chart_row){short_label(timeline, i),
                                                         gpu->plot,
                                                         gpu,

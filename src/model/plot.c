@@ -46,21 +46,24 @@ void gw_plot_shrink(gw_plot_line *line, size_t most)
 
 static void add_point(gw_plot_line *line, double from_s, double to_s, double value)
 {
-    gw_plot_point *last = line->count ? &line->points[line->count - 1] : NULL;
-    if (last && (from_s < last->to_s || (!line->broken && from_s - last->to_s < LONGEST_HOLD_S)))
+    if (!gw_reserve(&line->points, &line->capacity, GW_MIN(line->count + 1, GW_PLOT_POINTS),
+                    sizeof *line->points))
+        return;
+    gw_plot_point *last = &line->points[line->count ? line->count - 1 : 0];
+    if (line->count &&
+        (from_s < last->to_s || (!line->broken && from_s - last->to_s < LONGEST_HOLD_S)))
         from_s = last->to_s;
     from_s = GW_MAX(from_s, 0);
     to_s = GW_MAX(to_s, from_s);
     line->broken = false;
     gw_plot_point point = {(float)from_s, (float)to_s,  (float)value,
                            (float)value,  (float)value, (float)(to_s - from_s)};
-    if (last && (share_a_cell(line, last, &point) || point.from_s == last->from_s)) {
+    if (line->count && (share_a_cell(line, last, &point) || point.from_s == last->from_s)) {
         gw_plot_merge(last, &point);
         return;
     }
     gw_plot_shrink(line, GW_PLOT_POINTS - 1);
-    if (gw_reserve(&line->points, &line->capacity, line->count + 1, sizeof point))
-        line->points[line->count++] = point;
+    line->points[line->count++] = point;
 }
 
 static void add_reading(gw_plot_line *line, double at_s, double step_s, const gw_readings *readings,
