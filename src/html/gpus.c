@@ -102,6 +102,9 @@ static void put_gpu(const gw_html_run *run, gw_html_table *table, size_t positio
                 gw_mib(json_number_value(total)).text);
     if (names->host[0] && !strstr(label.text, names->host))
         gw_html(run->out, " on %s", names->host);
+    if (json_is_integer(json_object_get(entry, "rank")))
+        fprintf(run->out, ", rank %lld",
+                (long long)json_integer_value(json_object_get(entry, "rank")));
     put_standing(run, position, entry);
     put_names(run, position);
     for (size_t i = 0; i < GW_COUNT(FIGURES); i++) {

@@ -121,7 +121,7 @@ static bool is_wanted(const gw_diagnosis *diagnosis, const panel *kind)
 static uint64_t laned(const gw_diagnosis *diagnosis)
 {
     uint64_t findings = 0;
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
+    for (size_t i = 0; i < GW_MIN(diagnosis->finding_count, GW_MAX_FINDINGS); i++)
         findings |= (uint64_t)(diagnosis->findings[i].span_count > 0) << i;
     return findings;
 }
@@ -280,7 +280,7 @@ static bool put_panel(const gw_chart *chart, size_t which, FILE *out)
     bool holes = false;
     fprintf(out,
             "<div class=\"panel%s%s\" data-top=\"%.9g\" data-quantum=\"%g\" data-unit=\"%s\">\n",
-            which ? "" : " leading", rows->count > 2 ? " many" : "", chart->tops[which],
+            which ? "" : " leading", rows->count > 3 ? " many" : "", chart->tops[which],
             PANELS[which].quantum, PANELS[which].unit);
     put_heading(chart, which, out);
     for (size_t i = 0; i < rows->count; i++)

@@ -1,11 +1,14 @@
 /* The process tree. */
 #include "html/parts.h"
 
+#include "report/report.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_ROWS = 64,
+    MOST_ROWS_OF_TASKS = 16, /* in a large merged job, whose tasks are much alike */
     MOST_MINOR_CHILDREN = 8, /* of one parent, with no GPU in their branch */
     DEEPEST_INDENT = 8,
     LONGEST_COMMAND = 240,
@@ -20,6 +23,7 @@ typedef enum {
 
 typedef struct node {
     const json_t *entry;
+    json_int_t pid, parent_pid;
     struct node *parent;
     weight weight;
     bool shown;
@@ -43,12 +47,25 @@ static bool on_one_host(const json_t *a, const json_t *b)
     return json_equal(json_object_get(a, "host"), json_object_get(b, "host"));
 }
 
-static bool is_in_a_finding(const gw_diagnosis *diagnosis, const json_t *entry)
+static bool lists(const json_t *list, const json_t *value)
 {
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
-        for (size_t at = 0; at < diagnosis->findings[i].pid_count; at++)
-            if (diagnosis->findings[i].pids[at] == number_at(entry, "pid"))
-                return true;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), value))
+            return true;
+    return false;
+}
+
+/* PIDs repeat between the hosts of a merged job. */
+static bool is_in_a_finding(const json_t *report, const json_t *entry)
+{
+    const json_t *findings = json_object_get(report, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        const json_t *finding = json_array_get(findings, i),
+                     *hosts = json_object_get(finding, "hosts");
+        if (lists(json_object_get(finding, "pids"), json_object_get(entry, "pid")) &&
+            (!hosts || lists(hosts, json_object_get(entry, "host"))))
+            return true;
+    }
     return false;
 }
 
@@ -63,15 +80,15 @@ static bool descends_from(const node *one, const node *ancestor)
 static void link_up(tree *self)
 {
     for (node *one = self->nodes; one < self->end; one++) {
-        json_int_t parent_pid = number_at(one->entry, "parent_pid");
+
         for (node *other = self->nodes; other < self->end && !(one->parent && other > one); other++)
-            if (number_at(other->entry, "pid") == parent_pid &&
-                on_one_host(one->entry, other->entry) && !descends_from(other, one))
+            if (other->pid == one->parent_pid && on_one_host(one->entry, other->entry) &&
+                !descends_from(other, one))
                 one->parent = other;
         self->several_hosts |= !on_one_host(one->entry, self->nodes->entry);
     }
     for (node *one = self->nodes; one < self->end; one++) {
-        weight own = is_in_a_finding(self->run->diagnosis, one->entry)      ? IN_A_FINDING
+        weight own = is_in_a_finding(self->run->report, one->entry)         ? IN_A_FINDING
                      : json_array_size(json_object_get(one->entry, "gpus")) ? ON_A_GPU
                                                                             : MINOR;
         for (node *up = one; up && up->weight < own; up = up->parent)
@@ -82,9 +99,10 @@ static void link_up(tree *self)
 /* Returns how many are left out. */
 static size_t choose(tree *self)
 {
-    size_t count = 0;
+    size_t count = 0,
+           most = gw_report_is_large(self->run->diagnosis) ? MOST_ROWS_OF_TASKS : MOST_ROWS;
     for (int level = IN_A_FINDING; level >= MINOR; level--) {
-        for (node *one = self->nodes; one < self->end && count < MOST_ROWS; one++) {
+        for (node *one = self->nodes; one < self->end && count < most; one++) {
             if ((int)one->weight != level || one->shown ||
                 (level == MINOR && one->parent &&
                  one->parent->minor_children++ >= MOST_MINOR_CHILDREN))
@@ -156,6 +174,8 @@ static void put_row(tree *self, const node *one, int depth)
     for (size_t i = 0; i < GW_COUNT(details); i++)
         if (details[i])
             gw_html(out, ", %s", details[i]);
+    if (json_is_integer(json_object_get(entry, "rank")))
+        fprintf(out, ", rank %lld", (long long)number_at(entry, "rank"));
     if (!role && gw_text_at(entry, "job"))
         gw_html(out, ", job %s", gw_text_at(entry, "job"));
     fputs("</span></span>", out);
@@ -205,8 +225,12 @@ static bool put_tree(const gw_html_run *run, const char *key, const char *headin
     if (!self.nodes)
         return false;
     self.end = self.nodes + count;
-    for (size_t i = 0; i < count; i++)
-        self.nodes[i].entry = json_array_get(entries, i);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *entry = json_array_get(entries, i);
+        self.nodes[i] = (node){.entry = entry,
+                               .pid = number_at(entry, "pid"),
+                               .parent_pid = number_at(entry, "parent_pid")};
+    }
     link_up(&self);
     size_t left = choose(&self);
     const gw_html_column columns[] = {{"Process", "main"},

@@ -1,6 +1,7 @@
 #include "html/rows.h"
 
 #include "html/curve.h"
+#include "report/report.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,30 +59,25 @@ static void take(const bool *offered, const bool *named, size_t size, size_t roo
     }
 }
 
-/* A finding can be about a whole job, and blame the one GPU that the others waited for. */
-static void mark_mentioned(const gw_timeline *timeline, const gw_finding *finding, bool *mentioned)
-{
-    for (size_t i = 0; i < timeline->gpu_count; i++) {
-        gw_phrase label = gw_gpu_label(timeline, i);
-        const char *at = strstr(finding->summary, label.text);
-        mentioned[i] = at && strchr(" ,.;:)'", at[strlen(label.text)]);
-    }
-}
-
 void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_TEAM_GPUS], size_t most)
 {
     size_t size = diagnosis->timeline->gpu_count;
-    bool taken[GW_MAX_TEAM_GPUS] = {0}, mentioned[GW_MAX_TEAM_GPUS] = {0};
+    bool taken[GW_MAX_TEAM_GPUS] = {0}, picked[GW_MAX_TEAM_GPUS] = {0};
     const gw_finding *end = diagnosis->findings + diagnosis->finding_count;
-    for (const gw_finding *finding = diagnosis->findings; finding < end; finding++) {
-        mark_mentioned(diagnosis->timeline, finding, mentioned);
-        take(chosen, mentioned, size, most, taken);
-        if (count_of(finding->gpus, size) <= most)
-            take(chosen, finding->gpus, size, most, taken);
-    }
     for (const gw_finding *finding = diagnosis->findings; finding < end; finding++)
-        take(chosen, finding->gpus, size, GW_MAX(most / 2, count_of(taken, size)), taken);
-    take(chosen, chosen, size, GW_MAX(most / 2, count_of(taken, size)), taken);
+        if (count_of(finding->gpus, size) < most)
+            take(chosen, finding->gpus, size, most - 1, taken);
+    if (gw_report_is_large(diagnosis)) {
+        gw_positions picks;
+        gw_report_pick_gpus(diagnosis, &picks);
+        for (int i = 0; i < picks.count; i++)
+            picked[picks.at[i]] = true;
+        take(chosen, picked, size, most, taken);
+    } else {
+        for (const gw_finding *finding = diagnosis->findings; finding < end; finding++)
+            take(chosen, finding->gpus, size, GW_MAX(most / 2, count_of(taken, size)), taken);
+        take(chosen, chosen, size, GW_MAX(most / 2, count_of(taken, size)), taken);
+    }
     memcpy(chosen, taken, size * sizeof *taken);
 }
 
@@ -118,10 +114,28 @@ static void add_parents(const gw_timeline *timeline, bool *chosen)
     }
 }
 
-/* Without the zeros before a bus id, for which a row has no room. */
-static gw_phrase short_label(const gw_timeline *timeline, size_t position)
+static gw_phrase task_label(const gw_team_task *task)
+{
+    int length = (int)strcspn(task->host, ".");
+    return task->rank == GW_NO_RANK ? gw_phrasef("%.*s", length, task->host)
+                                    : gw_phrasef("%.*s, rank %d", length, task->host, task->rank);
+}
+
+static bool is_only_one_of_its_task(const gw_timeline *timeline, const bool *ours, size_t position)
+{
+    const gw_team_task *task = gw_task_of_gpu(timeline, position);
+    for (size_t i = 0; task && i < timeline->gpu_count; i++)
+        if (i != position && ours[i] && gw_task_of_gpu(timeline, i) == task)
+            return false;
+    return task && task->rank != GW_NO_RANK;
+}
+
+/* A row has no room for "GPU /dev/nvidia5 on node37", or for the zeros before a bus id. */
+static gw_phrase short_label(const gw_timeline *timeline, const bool *ours, size_t position)
 {
     static const char ZEROS[] = "GPU 00000000:";
+    if (is_only_one_of_its_task(timeline, ours, position))
+        return task_label(gw_task_of_gpu(timeline, position));
     gw_phrase label = gw_gpu_label(timeline, position);
     return gw_starts_with(label.text, ZEROS) ? gw_phrasef("GPU %s", label.text + strlen(ZEROS))
                                              : label;
@@ -144,7 +158,7 @@ static bool add_gpus(const gw_diagnosis *diagnosis, gw_chart_rows *rows)
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_gpu *gpu = timeline->gpus[i];
         if (shown[i] && gpu->plot) {
-            rows->items[rows->count++] = (gw_chart_row){short_label(timeline, i),
+            rows->items[rows->count++] = (gw_chart_row){short_label(timeline, ours, i),
                                                         gpu->plot,
                                                         gpu,
                                                         gpu->plot->host,
@@ -168,7 +182,15 @@ static bool has_points(const gw_plot *plot)
     return false;
 }
 
-/* A task is known by the first GPU in the timelines that it fed. */
+static gw_phrase host_label(const gw_timeline *timeline, const gw_plot *plot)
+{
+    for (size_t i = 0; i < timeline->team.count; i++)
+        if (timeline->team.tasks[i].host_side.plot == plot)
+            return task_label(&timeline->team.tasks[i]);
+    return gw_phrasef("Job");
+}
+
+/* The first GPU with a row that a task fed, or NULL. */
 static const gw_chart_row *fed_by(const gw_chart_rows *gpus, const gw_plot *task)
 {
     for (size_t i = 0; i < gpus->count; i++)
@@ -188,13 +210,11 @@ static bool add_hosts(const gw_timeline *timeline, const gw_chart_rows *gpus, gw
         if (!has_points(task))
             continue;
         if (count == 1)
-            rows->items[rows->count++] =
-                (gw_chart_row){.label = {"Job"}, .plot = task, .findings = UINT64_MAX};
+            rows->items[rows->count++] = (gw_chart_row){
+                .label = host_label(timeline, task), .plot = task, .findings = UINT64_MAX};
         else if (gpu && rows->count < GW_MOST_ROWS - 1)
-            rows->items[rows->count++] =
-                (gw_chart_row){.label = gw_phrasef("Task of %s", gpu->label.text),
-                               .plot = task,
-                               .findings = gpu->findings};
+            rows->items[rows->count++] = (gw_chart_row){
+                .label = host_label(timeline, task), .plot = task, .findings = gpu->findings};
         else if (rest_count < GW_COUNT(rest))
             rest[rest_count++] = task;
     }

@@ -1,6 +1,7 @@
 #include "model/plots.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     PARTS_IN_FULL = 32,
@@ -21,8 +22,11 @@ static void prepare(gw_plot *plot, double offset_s, size_t most)
         if (line->count <= most)
             continue;
         gw_plot_shrink(line, most);
-        gw_plot_point *smaller = realloc(line->points, line->count * sizeof *smaller);
+        /* realloc() would leave gaps that are just too small for the next part's lines. */
+        gw_plot_point *smaller = malloc(line->count * sizeof *smaller);
         if (smaller) {
+            memcpy(smaller, line->points, line->count * sizeof *smaller);
+            free(line->points);
             line->points = smaller;
             line->capacity = line->count;
         }

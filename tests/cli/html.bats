@@ -83,3 +83,11 @@ lacks() {
     "$GPUWHY" explain util.csv power.csv --html=page.html
     shows 'data-name="power"' 'mean 250 W'
 }
+
+@test "a merged job shows the slow rank, and sums up the rest" {
+    "$BUILD/tests/write-job" 32 60 13 own-gpu
+    "$GPUWHY" explain job-*.gpuwhy --html=page.html
+    shows '4 hosts' 'Utilisation over time: node1, rank 13' 'Host CPU over time: node1, rank 13' \
+        'Utilisation over time: 30 other GPUs' 'Host CPU over time: 30 other tasks' 'node1, rank 13</span>'
+    [ "$(grep -c 'class="names"' page.html)" = 32 ]
+}
