@@ -84,7 +84,7 @@ void gw_html_narrow(const gw_diagnosis *diagnosis, bool chosen[GW_MAX_TEAM_GPUS]
 static uint64_t findings_on(const gw_diagnosis *diagnosis, size_t position)
 {
     uint64_t findings = 0;
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
+    for (size_t i = 0; i < GW_MIN(diagnosis->finding_count, GW_MAX_FINDINGS); i++)
         findings |= (uint64_t)diagnosis->findings[i].gpus[position] << i;
     return findings;
 }
