@@ -1,6 +1,7 @@
 /* gpuwhy explain */
 #include "cli/cli.h"
 
+#include "cli/explain_job.h"
 #include "cli/progress.h"
 #include "import/import.h"
 #include "report/csv.h"
@@ -16,6 +17,7 @@ typedef struct {
     const char *const *paths;
     size_t count;
     gw_import_options import;
+    gw_job_request stored;
     gw_output output;
     bool csv;
     const char *csv_path; /* NULL for stdout */
@@ -102,12 +104,16 @@ static int explain(request *asked)
     gw_error error = {"out of memory"};
     gw_csv csv = {0};
     gw_timeline *timeline = gw_output_timeline(&asked->output);
-    bool read = timeline && (!asked->csv || gw_csv_open(&csv, timeline, &error)) &&
-                read_files(asked, timeline, &error);
-    gw_diagnosis *diagnosis = read ? gw_diagnose(timeline) : NULL;
-    int status = diagnosis ? report(asked, &csv, diagnosis) : gw_complain("%s.", error.text);
+    bool ready = timeline && (!asked->csv || gw_csv_open(&csv, timeline, &error));
+    gw_diagnosis *diagnosis = NULL;
+    if (ready && asked->stored.id)
+        diagnosis = gw_explain_job(&asked->stored, &asked->import, &asked->output, timeline);
+    else if (!ready || !read_files(asked, timeline, &error) || !(diagnosis = gw_diagnose(timeline)))
+        gw_complain("%s.", error.text);
+    int status = diagnosis ? report(asked, &csv, diagnosis) : GW_EXIT_USAGE;
     gw_csv_close(&csv);
     free(diagnosis);
+    gw_stored_job_free(&asked->stored.job);
     gw_timeline_free(timeline);
     return status;
 }
@@ -120,7 +126,8 @@ enum {
     TO,
     GPU,
     CSV,
-    FINDING
+    FINDING,
+    JOB
 };
 
 static const gw_option OPTIONS[] = {
@@ -137,6 +144,8 @@ static const gw_option OPTIONS[] = {
      NULL},
     {"csv", CSV, "[FILE]", "every sample as a table: in place of the text, or to FILE", NULL},
     {"finding", FINDING, "ID", "what a finding means and how it is decided; takes no FILE", NULL},
+    {"job", JOB, "ID", "with --prometheus, in place of a FILE: a job's id, or [NAMESPACE/]POD",
+     NULL},
     {0},
 };
 
@@ -155,6 +164,9 @@ static bool take_option(void *context, int option, const char *value)
     case FINDING:
         asked->finding = value;
         return true;
+    case JOB:
+        asked->stored.id = value;
+        return true;
     case FROM:
         import->from = value;
         return true;
@@ -172,7 +184,9 @@ static bool take_option(void *context, int option, const char *value)
             gw_complain("--csv= needs a file name; plain --csv prints the table.");
         return !value || *value;
     default:
-        return gw_output_option(&asked->output, option, value);
+        return option >= GW_OPTION_PROMETHEUS
+                   ? gw_server_option(&asked->stored.server, option, value)
+                   : gw_output_option(&asked->output, option, value);
     }
 }
 
@@ -184,6 +198,12 @@ static int explain_main(int argc, char **argv)
         return status;
     if (asked.finding)
         return gw_print_finding(asked.finding);
+    const gw_job_request *stored = &asked.stored;
+    if (stored->id || stored->server.any_given)
+        return stored->id && stored->server.server.url && optind == argc
+                   ? explain(&asked)
+                   : gw_complain("a job in Prometheus needs --prometheus URL and --job ID, and no "
+                                 "FILE. `gpuwhy attach --job ID` watches one that runs here.");
     if (optind == argc)
         return gw_complain("explain needs a recording, a log or a trace, or - for stdin.");
     asked.paths = (const char *const *)argv + optind;
@@ -195,19 +215,22 @@ const gw_command gw_explain_command = {
     .name = "explain",
     .usage = "[OPTION...] FILE...",
     .purpose = "Give the same report from a recording or another tool's log. Needs no GPU.",
-    .about = "The format is found by itself. A FILE may be gzipped, - is stdin, and several\n"
-             "describe one job. It reads:\n"
-             "  recordings from `gpuwhy run -o`\n"
-             "  nvidia-smi: the table, --format=csv, dmon, pmon, -q and -q -x\n"
-             "  `dcgmi dmon` and `gpustat --json`\n"
-             "  a job's output, for any of these and for out-of-memory and driver errors\n"
-             "  Nsight Systems reports and exports (.nsys-rep, .sqlite), and PyTorch traces\n",
-    .options = {OPTIONS, gw_output_options},
+    .about =
+        "The format is found by itself. A FILE may be gzipped, - is stdin, and several\n"
+        "describe one job. It reads:\n"
+        "  recordings from `gpuwhy run -o`\n"
+        "  nvidia-smi: the table, --format=csv, dmon, pmon, -q and -q -x\n"
+        "  `dcgmi dmon` and `gpustat --json`\n"
+        "  a job's output, for any of these and for out-of-memory and driver errors\n"
+        "  Nsight Systems reports and exports (.nsys-rep, .sqlite), and PyTorch traces\n"
+        "  with --prometheus and --job, what `gpuwhy serve` or dcgm-exporter gave Prometheus\n",
+    .options = {OPTIONS, gw_server_options, gw_output_options},
     .examples = "gpuwhy explain job.gpuwhy\n"
                 "nvidia-smi | gpuwhy explain -\n"
                 "gpuwhy explain gpu.csv apps.csv slurm-4242.out --from 14:05 --gpu 0,1\n"
                 "gpuwhy explain gpu.csv.gz --json | jq -r '.findings[0].id'\n"
-                "gpuwhy explain gpu.log --fields timestamp,utilization.gpu,memory.used\n",
+                "gpuwhy explain gpu.log --fields timestamp,utilization.gpu,memory.used\n"
+                "gpuwhy explain --prometheus http://localhost:9090 --job 4242\n",
     .arguments = GW_TAKES_FILES,
     .main = explain_main,
 };
