@@ -93,7 +93,7 @@ const char *gw_why_no_host(const gw_diagnosis *diagnosis, gw_metric needed)
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_host_sums *host = &timeline->host_side.sums;
     if (timeline->source != GW_SOURCE_RUN)
-        return "this file does not show the host's side";
+        return "the data does not show the host's side";
     if (!gw_host_knows(host, GW_FEEDER_CORES))
         return "the host's side was not recorded";
     const char *reason = gw_why_no_pace(diagnosis);

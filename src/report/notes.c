@@ -107,6 +107,6 @@ void gw_report_notes(const gw_diagnosis *diagnosis, void (*take)(void *, const c
     }
     bool is_log = timeline->source == GW_SOURCE_GPU_LOG || timeline->source == GW_SOURCE_APPS_LOG;
     if (is_log && lacks_cause(diagnosis))
-        take(context, "This file lacks the evidence for a cause. To collect it: gpuwhy run -o "
+        take(context, "The data lacks the evidence for a cause. To collect it: gpuwhy run -o "
                       "job.gpuwhy -- YOUR COMMAND");
 }
