@@ -107,10 +107,12 @@ bool gw_html_comparison(const gw_comparison *comparison, const json_t *report, F
     gw_html_section(out, "findings", "Findings");
     put_pair(runs, put_findings);
     fputs("</section>\n", out);
+    gw_html_notes(&runs[0]);
+    gw_html_notes(&runs[1]);
     gw_html_gpus(&runs[0]);
     gw_html_gpus(&runs[1]);
-    gw_html_caveats(&runs[0]);
-    gw_html_caveats(&runs[1]);
+    gw_html_unchecked(&runs[0]);
+    gw_html_unchecked(&runs[1]);
     gw_html_close(out);
     return true;
 }

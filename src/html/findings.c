@@ -142,21 +142,29 @@ static void put_unchecked(FILE *out, const gw_diagnosis *diagnosis)
     fputs("</dl>\n", out);
 }
 
-void gw_html_caveats(const gw_html_run *run)
+static gw_phrase side_of(const gw_html_run *run)
+{
+    return *run->side ? gw_phrasef(" (%s)", run->side) : (gw_phrase){""};
+}
+
+void gw_html_notes(const gw_html_run *run)
 {
     const json_t *notes = json_object_get(run->report, "notes");
-    gw_phrase side = *run->side ? gw_phrasef(" (%s)", run->side) : (gw_phrase){""};
     if (json_array_size(notes)) {
         gw_html_section(run->out, gw_html_id(run, "notes").text,
-                        gw_phrasef("Notes%s", side.text).text);
+                        gw_phrasef("Notes%s", side_of(run).text).text);
         fputs("<ul>", run->out);
         for (size_t i = 0; i < json_array_size(notes); i++)
             gw_html(run->out, "<li>%s</li>", json_string_value(json_array_get(notes, i)));
         fputs("</ul>\n</section>\n", run->out);
     }
+}
+
+void gw_html_unchecked(const gw_html_run *run)
+{
     if (run->diagnosis->unchecked_count) {
         gw_html_section(run->out, gw_html_id(run, "unchecked").text,
-                        gw_phrasef("Not checked%s", side.text).text);
+                        gw_phrasef("Not checked%s", side_of(run).text).text);
         put_unchecked(run->out, run->diagnosis);
         fputs("</section>\n", run->out);
     }

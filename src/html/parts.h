@@ -36,7 +36,8 @@ gw_phrase gw_html_finding_id(const gw_html_run *run, size_t at);
 void gw_html_finding_link(const gw_html_run *run, size_t at);
 void gw_html_first_fix(const gw_html_run *run);
 void gw_html_findings(const gw_html_run *run);
-void gw_html_caveats(const gw_html_run *run);
+void gw_html_notes(const gw_html_run *run);
+void gw_html_unchecked(const gw_html_run *run);
 
 /* charts.c. One run, or two side by side on the same scales. False without memory. */
 bool gw_html_timelines(const gw_html_run *runs, size_t count);

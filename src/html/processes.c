@@ -143,7 +143,8 @@ static void put_uses(tree *self, const json_t *uses)
             GW_APPENDF(text.text, " as cuda:%lld", (long long)number_at(use, "cuda"));
         if (json_is_number(memory))
             GW_APPENDF(text.text, ", %s", gw_mib(json_number_value(memory)).text);
-        gw_html(out, "<div>%s</div>", text.text);
+        gw_html(out, "<span class=\"whole\">%s%s</span> ", text.text,
+                i + 1 < json_array_size(uses) ? ";" : "");
     }
     if (json_array_size(uses) > MOST_GPUS_NAMED)
         fprintf(out, "and %zu more", json_array_size(uses) - MOST_GPUS_NAMED);
@@ -233,8 +234,8 @@ static bool put_tree(const gw_html_run *run, const char *key, const char *headin
     }
     link_up(&self);
     size_t left = choose(&self);
-    const gw_html_column columns[] = {{"Process", "main"},
-                                      {if_any(&self, "gpus", "Holds"), "term"},
+    const gw_html_column columns[] = {{"Process", "main half"},
+                                      {if_any(&self, "gpus", "Holds"), "wide"},
                                       {if_any(&self, "cpu_s", "CPU time"), "n"},
                                       {if_any(&self, "read_mib", "Read"), "n"},
                                       {if_any(&self, "written_mib", "Wrote"), "n"},

@@ -34,13 +34,14 @@ bool gw_html_report(const gw_diagnosis *diagnosis, const gw_comparison *comparis
         gw_html_findings(&run);
         fputs("</section>\n", out);
     }
+    gw_html_notes(&run);
     gw_html_gpus(&run);
     if (!gw_html_processes(&run))
         return false;
     gw_html_kernels(&run);
     gw_html_stacks(&run);
     gw_html_setting(&run);
-    gw_html_caveats(&run);
+    gw_html_unchecked(&run);
     gw_html_close(out);
     return true;
 }

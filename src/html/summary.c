@@ -107,10 +107,10 @@ void gw_html_stack(const gw_html_run *run, double width)
         if (share >= LEAST_SHARE)
             gw_html(run->out,
                     "<span class=\"%s\" style=\"flex-grow:%s\" title=\"%s %s\">"
-                    "<span><em>%s </em>%s</span></span>",
+                    "<span>%s</span><span>%s</span></span>",
                     gw_tone_classes[gw_html_tone(diagnosis, booking->cause)],
                     gw_phrasef("%.1f", 1000 * share).text, booking->cause, percent.text,
-                    booking->cause, percent.text);
+                    percent.text, booking->cause);
     }
     fputs("</div>\n", run->out);
 }

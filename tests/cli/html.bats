@@ -66,6 +66,13 @@ lacks() {
     lacks 'data-name="utilisation"'
 }
 
+@test "attach draws what it watched" {
+    # shellcheck disable=SC2016
+    "$WITH_NODE" a100 bash -c '"$1" healthy --seconds 1.5 >/dev/null & "$2" attach $! --html=page.html; wait' \
+        bash "$WORKLOAD" "$GPUWHY"
+    shows 'data-name="utilisation"' 'gpuwhy-workload healthy'
+}
+
 @test "a command line stays text, whatever its bytes" {
     on_a100 --html=page.html -- true $'<b id="x">&\e[31m\xff' $'\xe2\x80\xae'
     shows '&#60;b id=&#34;x&#34;&#62;&#38;'
