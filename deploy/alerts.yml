@@ -49,10 +49,13 @@ groups:
 
   - name: gpuwhy-jobs
     rules:
+      # A finding can be about an earlier pause, so a job that works again is left alone.
       - alert: GpuJobIdle
         expr: |
           max by (hpc_job, user, namespace, pod, container, command, id) (
-            gpuwhy_finding{id=~"never-used|idle-holding-memory|hang", severity!="info"})
+            gpuwhy_finding{id=~"never-used|idle-holding-memory|idle-tail|hang", severity!="info"})
+          unless on (hpc_job, user, namespace, pod, container, command)
+          rate(gpuwhy_job_gpu_seconds_total{cause="working"}[10m]) > 0.05
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -65,7 +68,7 @@ groups:
         expr: |
           sum by (hpc_job, user, namespace, pod, container, command, cause) (
             rate(gpuwhy_job_gpu_seconds_total{
-              cause!~"working|unmeasured|never-used|idle-holding-memory|hang"}[30m])) > 1
+              cause!~"working|unmeasured|never-used|idle-holding-memory|idle-tail|hang"}[30m])) > 1
           > on (hpc_job, user, namespace, pod, container, command) group_left
           sum by (hpc_job, user, namespace, pod, container, command) (
             rate(gpuwhy_job_gpu_seconds_total[30m])) / 2

@@ -32,6 +32,7 @@ typedef struct {
     char driver_version[80], problem[640], told[640];
     uint64_t sheets;
     unsigned restarts;
+    int most_gpus;
     /* On gw_now_s()'s clock. `tick_s` is of the last tick that had GPUs. */
     double epoch_s, started_s, heard_s, tick_s, fine_s, next_verdict_s;
     double retry_s, silence_s;
@@ -78,6 +79,7 @@ static void take_tick(collector *self)
     if (step_s <= 0 || step_s > 2 * gw_stale_s(self->options))
         step_s = interval_s(self);
     self->tick_s = at_s;
+    self->most_gpus = GW_MAX(self->most_gpus, node->timeline->driver.gpu_count);
     GW_COPY(self->driver_version, node->timeline->driver.version);
     if (!gw_cards_take(&self->cards, node, step_s))
         forget_jobs(self);
@@ -122,12 +124,16 @@ static void find_problem(collector *self)
                 gw_driver_state_names[timeline->driver.state], timeline->driver.problem);
     else if (timeline->driver.state == GW_DRIVER_OK && !timeline->driver.gpu_count)
         gw_fail(&problem, "the driver shows no GPU");
-    else if (!timeline->gpu_count && self->problem[0])
-        return;
+    else if (!timeline->gpu_count && self->restarts &&
+             gw_now_s() - self->started_s < gw_stale_s(self->options))
+        return; /* things stand as the last sampler left them */
     else if (!timeline->gpu_count)
         gw_fail(&problem, "the driver has not answered yet");
     else if (gw_now_s() - self->heard_s > gw_stale_s(self->options))
         gw_fail(&problem, "the sampler has fallen silent");
+    else if (timeline->driver.gpu_count < self->most_gpus)
+        gw_fail(&problem, "the driver shows only %d of the %d GPUs that it had",
+                timeline->driver.gpu_count, self->most_gpus);
     else
         find_unread_gpu(self, &problem);
     if (strcmp(self->problem, problem.text) != 0)

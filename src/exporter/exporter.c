@@ -33,8 +33,8 @@ bool gw_exporter_run(const gw_exporter_options *options, int stop_fd, gw_error *
     static gw_board board = {.lock = PTHREAD_MUTEX_INITIALIZER};
     board.options = options;
     board.stop_fd = stop_fd;
-    /* A diagnosis is large and mostly untouched: as a mapping it costs little, and goes back. */
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    /* Timelines and diagnoses are mostly untouched: as mappings they cost little, and go back. */
+    mallopt(M_MMAP_THRESHOLD, 32 << 10);
     mallopt(M_ARENA_MAX, 1);
     if (options->textfile && !gw_textfile_check(options->textfile, error))
         return false;

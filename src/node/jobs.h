@@ -12,7 +12,7 @@ enum {
     GW_MAX_TIMELINE_GPUS = 512,
     /* The same for an exporter, which must stay small. Past the second, a new job's timeline has
      * only the GPUs that it holds. */
-    GW_MAX_EXPORTED_GPUS = 96,
+    GW_MAX_EXPORTED_GPUS = 64,
     GW_MAX_WIDE_GPUS = 32,
     GW_MAX_MEMBERS = 256,
 };

@@ -168,6 +168,26 @@ is_healthy() {
     wait "$(<"$SERVERS/bare.pid")"
 }
 
+@test "a GPU that a new sampler no longer finds is still missed" {
+    touch second
+    start_exporter shrunk "{\"gpus\": [{}, {\"device_file\": \"$PWD/second\"}]}"
+    eventually exports shrunk 'm("DCGM_FI_DEV_GPU_UTIL") | length == 2'
+    rm second
+    kill -KILL "$(pgrep -P "$(<"$SERVERS/shrunk.pid")" gpuwhy-sampler)"
+    eventually grep -q 'only 1 of the 2 GPUs' "$SERVERS/shrunk.log"
+    exports shrunk 'm("gpuwhy_up")[0].value == 0'
+}
+
+@test "past 256 jobs, the rest share one set of series" {
+    start_exporter full '{"gpus": [{"context_mib": 1}]}'
+    start_job many full bash -c 'trap "kill \$(jobs -p)" TERM
+        for id in {1..260}; do SLURM_JOB_ID=$id "$0" idle-holding --memory-pct 0 --seconds 200 & done; wait' "$WORKLOAD"
+    eventually eval 'fetch full /metrics | grep "^gpuwhy_job_gpu_info.*(other)"'
+    fetch full /metrics >page
+    [ "$(grep -c '^gpuwhy_job_gpu_seconds_total.*"working"' page)" = 257 ]
+    [ "$(grep -c '^DCGM_FI_DEV_GPU_UTIL' page)" = 1 ]
+}
+
 @test "a driver that is slow to start delays no scrape" {
     start_exporter slow '{"gpus": [{}], "init_s": 600}'
     exports slow 'm("gpuwhy_up")[0].value == 0 and m("DCGM_FI_DEV_GPU_UTIL") == []'
