@@ -20,6 +20,7 @@ static const double FIRST_SILENCE_S = 60;
 static const double MIG_RENEWAL_S = 300;
 /* Looking for orphans can read every process's mappings. */
 static const double NODE_VERDICT_EVERY_S = 10;
+static const double LONGEST_CATCH_UP_S = 1;
 
 typedef struct {
     gw_board *board;
@@ -58,6 +59,8 @@ static void restart_sampler(collector *self)
         ;
     self->restarts++;
     start_sampler(self);
+    /* It takes a moment to find a GPU blocked, and until then the old findings stand. */
+    self->next_verdict_s = self->started_s + gw_stale_s(self->options);
 }
 
 /* A job's timeline knows its GPUs by position. */
@@ -68,13 +71,13 @@ static void forget_jobs(collector *self)
     self->jobs = (gw_jobs){.for_exporter = true, .last_serial = last_serial};
 }
 
-static void take_tick(collector *self)
+/* Returns the time that the tick stands for. Nothing is known of a hole, so that is left out. */
+static double take_tick(collector *self)
 {
-    gw_node *node = &self->node;
+    const gw_node *node = &self->node;
     self->heard_s = gw_now_s();
     if (!node->timeline->gpu_count)
-        return;
-    /* Nothing is known of the time in a hole, so it is not booked. */
+        return 0;
     double at_s = self->epoch_s + node->at_s, step_s = at_s - self->tick_s;
     if (step_s <= 0 || step_s > 2 * gw_stale_s(self->options))
         step_s = interval_s(self);
@@ -83,10 +86,22 @@ static void take_tick(collector *self)
     GW_COPY(self->driver_version, node->timeline->driver.version);
     if (!gw_cards_take(&self->cards, node, step_s))
         forget_jobs(self);
-    gw_cards_expire(&self->cards, at_s - gw_stale_s(self->options));
-    gw_jobs_update(&self->jobs, node);
-    gw_ledger_update(&self->ledger, &self->jobs, node, &self->cards, step_s);
-    gw_node_forget_departed(node);
+    return step_s;
+}
+
+/* Following jobs can take longer than a tick on a crowded node, so they get only the last of the
+ * ticks that have piled up. */
+static void take_ticks(collector *self)
+{
+    double step_s = 0, deadline_s = gw_now_s() + LONGEST_CATCH_UP_S;
+    while (gw_now_s() < deadline_s && gw_node_next(&self->node))
+        step_s += take_tick(self);
+    gw_cards_expire(&self->cards, gw_now_s() - gw_stale_s(self->options));
+    if (step_s == 0)
+        return;
+    gw_jobs_update(&self->jobs, &self->node);
+    gw_ledger_update(&self->ledger, &self->jobs, &self->node, &self->cards, step_s);
+    gw_node_forget_departed(&self->node);
 }
 
 /* While the driver is away there are no ticks to show that a job has ended. */
@@ -253,10 +268,8 @@ static bool needs_new_sampler(collector *self)
 
 static void work(collector *self)
 {
-    while (gw_node_next(&self->node))
-        take_tick(self);
+    take_ticks(self);
     double now_s = gw_now_s();
-    gw_cards_expire(&self->cards, now_s - gw_stale_s(self->options));
     if (self->jobs.count && now_s - self->tick_s > FIRST_SILENCE_S + gw_stale_s(self->options))
         close_books(self);
     find_problem(self);

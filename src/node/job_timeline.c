@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static const double THREADS_EVERY_S = 5, PROBE_EVERY_S = 2;
+static const double THREADS_EVERY_S = 5, PROBE_EVERY_S = 2, SCAN_EVERY_S = 3;
 /* Above this, what the host waits for does not matter. */
 static const double KEPT_BUSY_PCT = 90;
 /* /proc shows the present, so it says nothing of a tick that waited while we were stopped. */
@@ -153,6 +153,17 @@ static void forget_faults_elsewhere(gw_timeline *timeline)
             timeline->gpus[i]->worst_fault = (gw_fault){0};
 }
 
+/* Nobody looks at an exporter's processes, so it can notice a new one a little late. */
+static bool needs_scan(const gw_jobs *jobs, gw_job *job, const gw_node *node)
+{
+    bool needed = !jobs->for_exporter || job->meter.stale || node->at_s >= job->next_scan_s;
+    for (size_t i = 0; !needed && i < job->holders.count; i++)
+        needed = !gw_pids_have(&job->tree.members, job->holders.items[i]);
+    if (needed)
+        job->next_scan_s = node->at_s + SCAN_EVERY_S;
+    return needed;
+}
+
 void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
 {
     if (!job->timeline)
@@ -165,7 +176,7 @@ void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
     if (job->timeline)
         place_gpus(jobs, job, node);
     bool waits = copy_rows(job, node, rows, &idle);
-    if (fresh && job->root.presence == GW_PID_VISIBLE)
+    if (fresh && job->root.presence == GW_PID_VISIBLE && needs_scan(jobs, job, node))
         gw_tree_scan(&job->tree, at_s);
     apply_notes(&jobs->notes, job);
     if (job->timeline && fresh) {

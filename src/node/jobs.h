@@ -34,7 +34,7 @@ typedef struct {
     gw_pids holders;
     gw_member *members; /* parents come before their children */
     size_t member_count;
-    double start_s, held_s, next_verdict_s, next_probe_s, next_threads_s;
+    double start_s, held_s, next_verdict_s, next_probe_s, next_threads_s, next_scan_s;
 
     gw_timeline *timeline;     /* NULL past the limit */
     bool confined;             /* its timeline has only the GPUs that it has held */

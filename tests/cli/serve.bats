@@ -179,13 +179,15 @@ is_healthy() {
 }
 
 @test "past 256 jobs, the rest share one set of series" {
-    start_exporter full '{"gpus": [{"context_mib": 1}]}'
+    start_exporter full '{"defaults": {"context_mib": 1}, "gpus": [{}, {}, {}, {}]}' --interval 1000
     start_job many full bash -c 'trap "kill \$(jobs -p)" TERM
-        for id in {1..260}; do SLURM_JOB_ID=$id "$0" idle-holding --memory-pct 0 --seconds 200 & done; wait' "$WORKLOAD"
+        for id in {1..260}; do
+            SLURM_JOB_ID=$id "$0" idle-holding --device $((id % 4)) --memory-pct 0 --seconds 200 &
+        done; wait' "$WORKLOAD"
     eventually eval 'fetch full /metrics | grep "^gpuwhy_job_gpu_info.*(other)"'
     fetch full /metrics >page
     [ "$(grep -c '^gpuwhy_job_gpu_seconds_total.*"working"' page)" = 257 ]
-    [ "$(grep -c '^DCGM_FI_DEV_GPU_UTIL' page)" = 1 ]
+    [ "$(grep -c '^DCGM_FI_DEV_GPU_UTIL' page)" = 4 ]
 }
 
 @test "a driver that is slow to start delays no scrape" {
