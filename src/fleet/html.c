@@ -37,9 +37,10 @@ static void put_account(FILE *out, const json_t *total)
         const json_t *booking = json_array_get(account, i);
         double share_pct = 100 * gw_figure(booking, "gpu_s") / gw_figure(total, "gpu_s");
         const char *cause = gw_text_at(booking, "cause");
-        gw_html(out, "<span class=\"%s\" style=\"flex-grow:%s\"><span><em>%s </em>%s</span></span>",
-                gw_tone_classes[tone_of(cause)], gw_phrasef("%.2f", share_pct).text, cause,
-                gw_phrasef("%.0f%%", share_pct).text);
+        gw_html(out,
+                "<span class=\"%s\" style=\"flex-grow:%s\"><span>%s</span><span>%s</span></span>",
+                gw_tone_classes[tone_of(cause)], gw_phrasef("%.2f", share_pct).text,
+                gw_phrasef("%.0f%%", share_pct).text, cause);
     }
     fputs("</div>\n", out);
     gw_html_table table = gw_html_table_open(out, columns, GW_COUNT(columns));
