@@ -7,9 +7,9 @@
 /* NVIDIA asks for 100 ms between GPM samples; closer ones read as zeros. */
 static const double SHORTEST_GPM_S = 0.12;
 /* Of GPM's metrics, only this one asks the driver again: 0.2 ms. */
-static const gw_pace_rule DRAM = {1, 10, 60};
-/* 4 ms. A report needs the first and the last; those between serve one that is cut short. */
-static const gw_pace_rule ENERGY = {60, 600, 600}, LIVE_ENERGY = {2, 10, 30};
+static const gw_pace_rule DRAM = {1, 30, 60};
+/* 4 ms. A report needs the first and the last; one that is cut short has the power. */
+static const gw_pace_rule ENERGY = {600, 1800, 1800}, LIVE_ENERGY = {2, 10, 30};
 /* A job that ends sooner need not wait for its energy to be read. */
 static const double FIRST_ENERGY_S = 0.3;
 static const gw_pace_rule SETTLED_LINK = {1, 10, 10};

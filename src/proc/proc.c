@@ -133,6 +133,14 @@ int gw_proc_thread_group(int tid)
     return line ? (int)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
 }
 
+int gw_proc_newest_pid(void)
+{
+    char text[128];
+    gw_read_small_file("/proc/loadavg", text, sizeof text);
+    const char *last = strrchr(text, ' ');
+    return last ? (int)strtol(last, NULL, 10) : 0;
+}
+
 void gw_proc_list(int pid, const char *folder, gw_pids *numbers)
 {
     DIR *entries = opendir(pid ? gw_phrasef("/proc/%d/%s", pid, folder).text : "/proc");

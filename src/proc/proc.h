@@ -49,6 +49,9 @@ double gw_number_after(const char *text, const char *key);
 /* The process that a thread id belongs to, or 0. */
 int gw_proc_thread_group(int tid);
 
+/* The number last given to a process or thread, or 0 where the kernel does not say. */
+int gw_proc_newest_pid(void);
+
 /* Adds the numeric entries of /proc/PID/FOLDER, or of /proc itself for a PID of 0. */
 void gw_proc_list(int pid, const char *folder, gw_pids *numbers);
 void gw_proc_add_children(int pid, gw_pids *children);

@@ -10,6 +10,11 @@ static const double LEAST_UNSEEN_CORES = 0.3;
 /* Totals are written this often, and when a process ends. */
 static const double FIRST_TOTALS_S = 4, LONGEST_TOTALS_S = 120;
 
+/* After the GPU has waited, every clock is read in each tick for this long; less after a start. */
+static const double SHORTEST_ALERT_S = 3, LONGEST_ALERT_S = 60;
+/* Above this, a loader may be about to hold the GPU up. */
+static const double MOST_CALM_CORES = 0.5;
+
 typedef gw_metered metered;
 typedef gw_meter_sums sums;
 
@@ -29,10 +34,8 @@ static void add_entry(gw_meter *meter, int pid)
     meter->processes[meter->count++] = entry;
 }
 
-/* Marks the entries that are members as alive, and reads their clocks. Returns whether any has
- * ended.
- */
-static bool follow_members(gw_meter *meter, const gw_tree *tree)
+/* Marks the entries that are members as alive. */
+static void follow_members(gw_meter *meter, const gw_tree *tree)
 {
     size_t next = 0; /* the two lists are mostly in one order */
     for (size_t i = 0; i < tree->members.count; i++) {
@@ -48,14 +51,49 @@ static bool follow_members(gw_meter *meter, const gw_tree *tree)
         if (next < meter->count)
             meter->processes[next++].alive = true;
     }
-    bool any_ended = false;
+}
+
+/* The GPU has long been kept busy, and no process does anything that could change that. */
+static bool is_calm(gw_meter *meter, gw_meter_moment moment)
+{
+    if (moment.gpu_waits)
+        meter->alert_until_s =
+            moment.at_s + gw_between(SHORTEST_ALERT_S, 2 * moment.at_s, LONGEST_ALERT_S);
+    bool calm =
+        moment.frugal && !moment.thorough && !meter->stale && moment.at_s > meter->alert_until_s;
+    for (size_t i = 0; calm && i < meter->count; i++) {
+        const metered *entry = &meter->processes[i];
+        calm = entry->alive && entry->task.seen && !entry->task.blocked &&
+               moment.at_s >= entry->eventful_until_s;
+    }
+    return calm;
+}
+
+static void read_processes(gw_meter *meter, const gw_tree *tree, sums *sum)
+{
+    gw_pids feeders = {0};
+    gw_tree_add_feeders(tree, &feeders);
+    follow_members(meter, tree);
+    bool calm = is_calm(meter, sum->moment);
+    sum->settling = meter->stale;
     for (size_t i = 0; i < meter->count; i++) {
         metered *entry = &meter->processes[i];
-        entry->cpu_s = entry->alive ? gw_followed_cpu_s(&entry->files) : -1;
+        entry->feeds = gw_pids_have(&feeders, entry->files.pid);
+        entry->passed_over = calm && !entry->feeds && entry->task.recent < MOST_CALM_CORES;
+        if (!entry->passed_over)
+            entry->cpu_s = entry->alive ? gw_followed_cpu_s(&entry->files) : -1;
         entry->noted = entry->noted || gw_tree_has_noted(tree, entry->files.pid);
-        any_ended |= entry->cpu_s < 0;
+        sum->settling |= entry->cpu_s < 0;
     }
-    return any_ended;
+    for (size_t i = 0; i < meter->count; i++) {
+        metered *entry = &meter->processes[i];
+        if (entry->passed_over && sum->settling) {
+            entry->passed_over = false;
+            entry->cpu_s = gw_followed_cpu_s(&entry->files);
+        }
+        entry->alive = entry->alive && gw_metered_read(meter, entry, sum);
+    }
+    gw_pids_free(&feeders);
 }
 
 static double rise(gw_tree_sum *tally, double total)
@@ -96,7 +134,7 @@ static void put_rates(gw_meter *meter, sums *sum, gw_readings *job)
     meter->cpu_s += meter->begun || meter->counts_from_birth ? cpu_s : 0;
     if (!meter->begun || sum->step_s <= 0)
         return;
-    double unseen_cores = GW_MAX(cpu_s / sum->step_s - sum->feeder_cores - sum->loader_cores, 0);
+    double unseen_cores = GW_MAX(cpu_s - sum->seen_cpu_s, 0) / sum->step_s;
     put_loaders(&meter->loaders, unseen_cores, sum, job);
     if (sum->has_feeder)
         gw_set(job, GW_THREAD_CORES, sum->thread_cores);
@@ -175,19 +213,10 @@ static void settle(gw_meter *meter, gw_meter_moment moment, gw_rows *rows)
 void gw_meter_read(gw_meter *meter, const gw_tree *tree, gw_meter_moment moment, gw_rows *rows)
 {
     sums sum = {.moment = moment, .step_s = moment.at_s - meter->at_s};
-    gw_pids feeders = {0};
-    gw_tree_add_feeders(tree, &feeders);
     meter->loaders.count = 0;
     meter->reader_pid = meter->writer_pid = 0;
-    sum.settling = follow_members(meter, tree) || meter->stale;
+    read_processes(meter, tree, &sum);
     meter->stale = false;
-    for (size_t i = 0; i < meter->count; i++) {
-        metered *entry = &meter->processes[i];
-        entry->alive =
-            entry->alive &&
-            gw_metered_read(meter, entry, gw_pids_have(&feeders, entry->files.pid), &sum);
-    }
-    gw_pids_free(&feeders);
 
     gw_readings *job = gw_rows_add(rows, GW_ROW_JOB, 0), unknown = {0};
     /* If the process that matters is hidden, zeros would pass for a quiet host. */

@@ -21,7 +21,7 @@ typedef struct {
     gw_limits limits;
     gw_tree_sum cpu, read, written, faults;
     double blocked_owed;
-    double at_s, cpu_s, allowed_cores, next_totals_s;
+    double at_s, cpu_s, allowed_cores, next_totals_s, alert_until_s;
     bool begun;
     bool stale; /* a process ended in the last tick, and its parent may have its counts by now */
     int reader_pid, writer_pid; /* the ones that were held up most in this tick, or 0 */

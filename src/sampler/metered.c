@@ -142,16 +142,18 @@ static void add_counters(const gw_metered *entry, gw_meter_sums *sum)
     sum->has_queue |= entry->task.has_queue;
 }
 
-bool gw_metered_read(gw_meter *meter, gw_metered *entry, bool feeds, gw_meter_sums *sum)
+bool gw_metered_read(gw_meter *meter, gw_metered *entry, gw_meter_sums *sum)
 {
     gw_task *task = &entry->task;
     gw_proc_stat before = entry->stat;
-    double at_s = sum->moment.at_s;
-    bool looks = is_worth_a_look(entry, feeds, sum), still = entry->cpu_s == entry->looked_cpu_s;
-    if (!looks)
-        gw_task_update(task, entry->cpu_s, still ? &task->queue : NULL, at_s);
-    else if (!look(entry, feeds, sum->moment))
+    double at_s = sum->moment.at_s, cpu_before_s = task->seen ? task->cpu_s : -1;
+    bool feeds = entry->feeds, looks = !entry->passed_over && is_worth_a_look(entry, feeds, sum);
+    bool still = !entry->passed_over && entry->cpu_s == entry->looked_cpu_s;
+    if (looks && !look(entry, feeds, sum->moment))
         return false;
+    if (!looks && !entry->passed_over)
+        gw_task_update(task, entry->cpu_s, still ? &task->queue : NULL, at_s);
+    sum->seen_cpu_s += cpu_before_s >= 0 ? task->cpu_s - cpu_before_s : 0;
     entry->queued_s += task->queued_cores * sum->step_s;
     bool blocked = feeds ? read_feeder(meter, entry, sum) : task->blocked;
     const gw_proc_stat *stat = &entry->stat;

@@ -74,7 +74,7 @@ static gw_owner meet(gw_tree *tree, int *pid, double at_s)
     entry->seen_s = at_s;
     if (!entry->on_gpu) {
         entry->on_gpu = true;
-        gw_followed_stat(&entry->files, &entry->stat);
+        entry->outdated = true;
         gw_tracked_look(tree, entry, at_s);
     }
     return entry->owner;

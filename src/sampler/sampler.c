@@ -21,7 +21,7 @@
 
 /* Below this interval, the host is read in full in each tick. */
 static const double BRISK_INTERVAL_S = 0.5;
-static const double FIRST_THOROUGH_S = 0.9, LATER_THOROUGH_S = 5;
+static const double FIRST_THOROUGH_S = 0.9, WAITING_THOROUGH_S = 5, LATER_THOROUGH_S = 10;
 /* Above this, what the host waits for does not matter. */
 static const double KEPT_BUSY_PCT = 90;
 static const double READ_WAIT_S = 0.15, LAST_READ_WAIT_S = 0.5;
@@ -52,7 +52,7 @@ typedef struct {
     bool job_listed, idle_with_memory, gpu_waits; /* on any GPU, in this tick */
     double spied_pct,
         busiest_pct; /* the utilisation of the GPU that the last dump is about, and of any */
-    double next_thorough_s, next_probe_s, next_file_s[2], segment_s;
+    double thorough_s, next_probe_s, next_file_s[2], segment_s;
     size_t segment_bytes;
 } sampler;
 
@@ -202,16 +202,18 @@ static void learn_cuda_order(sampler *self, double wait_s)
 
 static void read_host(sampler *self, bool after_end)
 {
-    /* Half a step early, or jitter would add a whole one. */
     double step_s = interval_s(self);
-    gw_meter_moment moment = {self->at_s,
-                              after_end || self->at_s + step_s / 2 >= self->next_thorough_s,
-                              self->gpu_waits, after_end, .frugal = step_s >= BRISK_INTERVAL_S};
+    gw_meter_moment moment = {.at_s = self->at_s,
+                              .gpu_waits = self->gpu_waits,
+                              .last = after_end,
+                              .frugal = step_s >= BRISK_INTERVAL_S};
+    double period_s = !moment.frugal && self->at_s < GW_FIRST_PHASE_S
+                          ? FIRST_THOROUGH_S
+                          : gw_between(FIRST_THOROUGH_S, self->thorough_s / 2,
+                                       self->gpu_waits ? WAITING_THOROUGH_S : LATER_THOROUGH_S);
+    moment.thorough = after_end || !self->meter.begun || self->at_s >= self->thorough_s + period_s;
     if (moment.thorough)
-        self->next_thorough_s =
-            self->at_s + (!moment.frugal && self->at_s < GW_FIRST_PHASE_S
-                              ? FIRST_THOROUGH_S
-                              : gw_between(FIRST_THOROUGH_S, self->at_s / 3, LATER_THOROUGH_S));
+        self->thorough_s = self->at_s;
     self->tree.stale |= self->meter.stale || self->fixed_interval_s < 0;
     gw_tree_update(&self->tree, moment);
     if (self->fixed_interval_s >= 0)

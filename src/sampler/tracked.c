@@ -9,6 +9,8 @@
 
 /* Libraries load early in a process's life, so looks at it thin out as it ages. */
 static const double FIRST_LOOK_AGAIN_S = 0.15, LONGEST_LOOK_AGAIN_S = 300;
+/* A forked worker already has the libraries of its parent. */
+static const double AGE_SHARE = 0.5, FORKED_AGE_SHARE = 2;
 
 gw_tracked *gw_tracked_find(const gw_tree *tree, int pid)
 {
@@ -79,6 +81,16 @@ bool gw_tracked_is_hidden(const gw_tree *tree, int pid)
     return false;
 }
 
+bool gw_tracked_refresh(gw_tracked *entry)
+{
+    gw_proc_stat stat;
+    if (!gw_followed_stat(&entry->files, &stat) || stat.start_ticks != entry->stat.start_ticks)
+        return false;
+    entry->stat = stat;
+    entry->outdated = false;
+    return true;
+}
+
 static void write_if_changed(gw_tree *tree, gw_tracked *entry, const gw_process *process)
 {
     gw_bytes note = {0};
@@ -95,8 +107,11 @@ void gw_tracked_look(gw_tree *tree, gw_tracked *entry, double at_s)
 {
     int pid = entry->files.pid;
     bool ours = entry->owner == GW_OWNER_JOB;
-    entry->look_again_s =
-        at_s + gw_between(FIRST_LOOK_AGAIN_S, (at_s - entry->first_s) / 2, LONGEST_LOOK_AGAIN_S);
+    if (entry->outdated && !gw_tracked_refresh(entry))
+        return;
+    double age_share = entry->stat.only_forked && entry->digest ? FORKED_AGE_SHARE : AGE_SHARE;
+    entry->look_again_s = at_s + gw_between(FIRST_LOOK_AGAIN_S, age_share * (at_s - entry->first_s),
+                                            LONGEST_LOOK_AGAIN_S);
     entry->looked_cpu_s = entry->cpu_s;
     unsigned long signature = ours ? gw_proc_signature(pid, &entry->stat) + entry->on_gpu : 0;
     if (entry->digest && signature == entry->signature)

@@ -7,7 +7,8 @@
 
 typedef struct gw_tracked {
     gw_followed files;
-    gw_proc_stat stat; /* as of the last scan in which it had run */
+    gw_proc_stat stat;
+    bool outdated; /* it has run since `stat` was read */
     gw_owner owner;
     bool stranger, on_gpu;
     unsigned traits;
@@ -28,6 +29,9 @@ gw_tracked *gw_tracked_add(gw_tree *tree, int pid, gw_owner owner, double at_s);
 void gw_tracked_plant(gw_tree *tree, double at_s);
 
 bool gw_tracked_is_hidden(const gw_tree *tree, int pid);
+
+/* Reads `stat` anew. False if the process is gone. */
+bool gw_tracked_refresh(gw_tracked *entry);
 
 /* Writes a note on it, if anything is new. */
 void gw_tracked_look(gw_tree *tree, gw_tracked *entry, double at_s);

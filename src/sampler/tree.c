@@ -9,9 +9,12 @@
 #include <signal.h>
 #include <string.h>
 
-static const double LONGEST_SCAN_S = 5;
-/* Each thread has a list of children, and those of all but the main one are nearly always empty. */
-static const double FIRST_THREADS_S = 0.9, WAITING_THREADS_S = 20, LONGEST_THREADS_S = 120;
+static const double WAITING_SCAN_S = 5, LONGEST_SCAN_S = 10;
+/* Each thread has a list of children, and those of all but the main one are nearly always empty.
+ * Trying each of the node's new PIDs finds the same, and costs less unless there are many. */
+static const int MOST_TRIED_PIDS = 256;
+static const double FIRST_THREADS_S = 0.9, WAITING_THREADS_S = 30, LONGEST_THREADS_S = 300;
+static const double THREADS_AGE_SHARE = 4;
 /* Longer than between two glances at a GPU. */
 static const double FORGET_OTHERS_S = 60;
 /* Longer than posix_spawn() takes on a busy node. */
@@ -67,19 +70,23 @@ static bool exists(int pid)
     return kill(pid, 0) == 0 || errno == EPERM;
 }
 
-static bool still_lives(gw_tracked *entry, double at_s)
+/* While its clock goes on it is no zombie, and the meter tells if the PID has changed hands. */
+static bool seems_to_live(gw_tracked *entry, double at_s)
 {
     if (entry->owner != GW_OWNER_JOB && !entry->stranger && at_s > entry->seen_s + FORGET_OTHERS_S)
         return false;
-    double cpu_s = gw_followed_cpu_s(&entry->files);
-    if (cpu_s >= 0 && cpu_s == entry->cpu_s)
-        return true;
-    entry->cpu_s = cpu_s;
-    gw_proc_stat stat;
-    if (!gw_followed_stat(&entry->files, &stat) || stat.start_ticks != entry->stat.start_ticks)
-        return false;
-    entry->stat = stat;
-    return !has_ended(&stat) || entry->stranger;
+    double before_s = entry->cpu_s;
+    entry->cpu_s = gw_followed_cpu_s(&entry->files);
+    entry->outdated |= entry->cpu_s < 0 || entry->cpu_s != before_s;
+    bool goes_on = before_s >= 0 && entry->cpu_s > before_s && entry->owner == GW_OWNER_JOB;
+    return (!entry->outdated || goes_on || gw_tracked_refresh(entry)) &&
+           (!has_ended(&entry->stat) || entry->stranger);
+}
+
+static bool still_lives(gw_tracked *entry, double at_s)
+{
+    return seems_to_live(entry, at_s) &&
+           (!entry->outdated || (gw_tracked_refresh(entry) && !has_ended(&entry->stat)));
 }
 
 static bool has_run(const gw_tracked *entry, double cpu_before_s)
@@ -87,25 +94,40 @@ static bool has_run(const gw_tracked *entry, double cpu_before_s)
     return entry->cpu_s < 0 || entry->cpu_s != cpu_before_s;
 }
 
-static void add_children(gw_tracked *entry, gw_meter_moment moment, gw_pids *children)
+static bool threads_are_due(const gw_tree *tree, gw_tracked *entry, gw_meter_moment moment)
+{
+    double since_s = moment.at_s - entry->threads_asked_s;
+    double period_s = gw_between(
+        FIRST_THREADS_S,
+        moment.frugal ? THREADS_AGE_SHARE * (entry->threads_asked_s - entry->first_s) : 0,
+        moment.gpu_waits ? WAITING_THREADS_S : LONGEST_THREADS_S);
+    bool unsure = tree->unsure_s > entry->threads_asked_s || since_s >= LONGEST_THREADS_S;
+    if (entry->threads_asked_cpu_s >= 0 &&
+        !(unsure && (entry->threads_fork || moment.last || since_s >= period_s) &&
+          has_run(entry, entry->threads_asked_cpu_s)))
+        return false;
+    return !entry->outdated || gw_tracked_refresh(entry);
+}
+
+static void add_children(const gw_tree *tree, gw_tracked *entry, gw_meter_moment moment,
+                         gw_pids *children)
 {
     size_t before = children->count;
     bool listed =
         !has_run(entry, entry->asked_cpu_s) || gw_followed_add_children(&entry->files, children);
     entry->asked_cpu_s = entry->cpu_s;
-    double period_s = !moment.frugal
-                          ? FIRST_THREADS_S
-                          : gw_between(FIRST_THREADS_S, entry->threads_asked_s - entry->first_s,
-                                       moment.gpu_waits ? WAITING_THREADS_S : LONGEST_THREADS_S);
-    bool due = entry->threads_fork || entry->threads_asked_cpu_s < 0 || moment.last ||
-               moment.at_s >= entry->threads_asked_s + period_s;
-    if (listed && !(due && entry->stat.threads > 1 && has_run(entry, entry->threads_asked_cpu_s)))
+    /* Without such lists, this would search all of /proc: only new PIDs that were missed need it.
+     */
+    listed |= tree->unsure_s < moment.at_s && entry->threads_asked_cpu_s >= 0;
+    if (listed && !threads_are_due(tree, entry, moment))
+        return;
+    entry->threads_asked_s = moment.at_s;
+    entry->threads_asked_cpu_s = entry->cpu_s;
+    if (listed && entry->stat.threads <= 1)
         return;
     gw_pids all = {0};
     gw_proc_add_children(entry->files.pid, &all);
     entry->threads_fork = all.count > children->count - before;
-    entry->threads_asked_s = moment.at_s;
-    entry->threads_asked_cpu_s = entry->cpu_s;
     children->count = before;
     for (size_t i = 0; i < all.count; i++)
         gw_pids_add(children, all.items[i]);
@@ -128,6 +150,23 @@ static bool adopt(gw_tree *tree, gw_pids *children, size_t limit, double at_s)
         if (!gw_tracked_add(tree, pid, GW_OWNER_JOB, at_s) && exists(pid) &&
             tree->hidden_count < GW_MAX_HIDDEN)
             tree->hidden[tree->hidden_count++] = pid;
+    }
+    return true;
+}
+
+/* Adds the members' children among the node's new PIDs. False if there are too many to try. */
+static bool add_newborn(gw_tree *tree, gw_pids *children)
+{
+    int before = tree->newest_pid, newest = tree->newest_pid = gw_proc_newest_pid();
+    if (!before || newest < before || newest - before > MOST_TRIED_PIDS)
+        return false;
+    for (int pid = before + 1; pid <= newest; pid++) {
+        gw_proc_stat stat;
+        if (!exists(pid) || !gw_proc_read_stat(pid, &stat))
+            continue;
+        const gw_tracked *parent = gw_tracked_find(tree, stat.parent_pid);
+        if (parent && is_member(parent) && gw_proc_thread_group(pid) == pid)
+            gw_pids_add(children, pid);
     }
     return true;
 }
@@ -183,13 +222,14 @@ static void check_hidden(gw_tree *tree)
 void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
 {
     double at_s = moment.at_s, step_s = at_s - tree->scanned_s;
-    if (moment.frugal && !moment.last && !tree->stale &&
-        step_s < GW_MIN(tree->scanned_s / 4, LONGEST_SCAN_S))
+    bool hurried = !moment.frugal || moment.last || tree->stale;
+    if (!hurried &&
+        step_s < GW_MIN(tree->scanned_s / 2, moment.gpu_waits ? WAITING_SCAN_S : LONGEST_SCAN_S))
         return;
     tree->stale = false;
     tree->scanned_s = at_s;
     tree->notes_owed = GW_MAX(tree->notes_owed - NOTES_PER_S * step_s, 0);
-    gw_tracked_prune(tree, still_lives, at_s);
+    gw_tracked_prune(tree, hurried ? still_lives : seems_to_live, at_s);
     gw_tracked_plant(tree, at_s);
     check_hidden(tree);
 
@@ -197,11 +237,13 @@ void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
     size_t limit = GW_MIN(tree->tracked_count + NEW_PER_SCAN, MAX_TRACKED);
     if (tree->parent_pid)
         gw_proc_add_children(tree->parent_pid, &children);
-    adopt(tree, &children, limit, at_s);
+    bool sure = add_newborn(tree, &children);
+    if (!adopt(tree, &children, limit, at_s) || !sure)
+        tree->unsure_s = at_s;
     for (size_t i = 0; i < tree->tracked_count; i++) {
         if (!is_member(tree, &tree->tracked[i]))
             continue;
-        add_children(&tree->tracked[i], moment, &children);
+        add_children(tree, &tree->tracked[i], moment, &children);
         if (!adopt(tree, &children, limit, at_s))
             tree->tracked[i].asked_cpu_s = tree->tracked[i].threads_asked_cpu_s = -1;
     }

@@ -25,6 +25,8 @@ typedef struct {
     size_t hidden_count;
     bool has_roots, stale, hidden_remarked, storm_remarked;
     double notes_owed, scanned_s;
+    int newest_pid;  /* on the node, at the last scan */
+    double unsure_s; /* the last scan that may have missed a child of some thread */
     struct gw_tracked *tracked;
     size_t tracked_count, tracked_capacity;
 } gw_tree;
