@@ -165,7 +165,7 @@ static bool add_newborn(gw_tree *tree, gw_pids *children)
         if (!exists(pid) || !gw_proc_read_stat(pid, &stat))
             continue;
         const gw_tracked *parent = gw_tracked_find(tree, stat.parent_pid);
-        if (parent && is_member(parent) && gw_proc_thread_group(pid) == pid)
+        if (parent && is_member(tree, parent) && gw_proc_thread_group(pid) == pid)
             gw_pids_add(children, pid);
     }
     return true;

@@ -63,7 +63,7 @@ look() {
             [ "$(calls "srun-$rank.calls" "Power|Clock|Pcie|Temperature|Events|$SLOW" $other)" -eq 0 ]
             [ $((3 * $(calls "srun-$rank.calls" . $other))) -lt "$own" ]
         done
-        holds "srun-$rank.json" "[.gpus[] | .job != null] | indices(true) == [$rank]"
+        holds "srun-$rank.json" "[.gpus[] | .job.used == \"yes\"] | indices(true) == [$rank]"
     done
 }
 

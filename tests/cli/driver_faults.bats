@@ -13,17 +13,17 @@ fault() {
 }
 
 # apart NAME NODE SETUP COMMAND...: a story in new mount and PID namespaces with their own /proc.
-# SETUP is run there as root; then gpuwhy runs as $as, a command prefix that it may set.
+# SETUP is run there as root; then gpuwhy runs behind $as and the job in $shell, which it may set.
 apart() {
     local name=$1 where prepare=$3
     where=$(node "$2")
     shift 3
     {
         status=0
-        unshare --mount --pid --fork --kill-child --mount-proc sh -c "cd '$OPEN'; as=; $prepare"'
+        unshare --mount --pid --fork --kill-child --mount-proc sh -c "cd '$OPEN'; as= shell=sh; $prepare"'
             name=$1 where=$2; shift 2
             GPUWHY_SIM_STATE=$PWD/$name.state sim/with-node "$where" $as ./gpuwhy run \
-                --json="$name.json" -- "$@"' sh "$name" "$where" sh -c "$JOB" sh "$@" \
+                --json="$name.json" -- $shell "$@"' sh "$name" "$where" -c "$JOB" sh "$@" \
             >"$name.out" 2>"$name.txt" || status=$?
         echo "$status" >"$name.status"
         cp "$OPEN/$name.json" .
@@ -42,9 +42,10 @@ start_apart() {
     chmod 777 "$OPEN"
     # A program that its user cannot read is hidden from that user in /proc, like a setuid one.
     install -m 711 "$WORKLOAD" "$OPEN/secret"
+    install -m 711 /bin/sh "$OPEN/secret-sh"
     local nobody='as="setpriv --reuid 65534 --regid 65534 --clear-groups";'
     local hide="mount -o remount,hidepid=2 /proc; $nobody"
-    local shut="mount -t tmpfs -o mode=000 none /sys; $hide"
+    local shut="mount -t tmpfs -o mode=000 none /sys; shell=./secret-sh; $hide"
     apart hidepid '{"gpus": [{"processes": [{"pid": 1, "util": 40}]}]}' "$hide" ./gpuwhy-workload healthy
     apart hidden-job '{"gpus": [{}]}' "$shut" ./secret stalls
     apart nothing '{"init_error": 4, "gpus": [{}]}' "$shut" ./secret cpu-only --util 1
@@ -155,8 +156,7 @@ needs_namespaces() {
 @test "a stranger that gets the PID of a process of the job is not the job's" {
     needs_namespaces
     unharmed reuse
-    holds reuse.json '.gpus[0].job != null and .gpus[1].job == null and .gpus[1].util_mean > 10'
-    holds reuse.json '[.processes[] | select(.gpus != []) | .pid] | length == 2 and .[0] == .[1]'
+    holds reuse.json '[.gpus[].job.used] == ["yes", "no"] and .gpus[1].util_mean > 10'
 }
 
 @test "under hidepid the job is diagnosed, and a neighbour is known as one" {
@@ -166,10 +166,10 @@ needs_namespaces() {
     says hidepid "not visible from here"
 }
 
-@test "a job that /proc hides, without /sys or cgroups, is diagnosed by its GPU alone" {
+@test "a job that /proc hides, without /sys or cgroups, gets its GPU's figures and no guess" {
     needs_namespaces
     unharmed hidden-job
-    holds hidden-job.json '.findings[0].id == "stalls"'
+    holds hidden-job.json '.findings == [] and .gpus[0].job.used == "maybe" and .gpus[0].util_mean > 10'
     says hidden-job "/proc hides some of the job's processes"
 }
 
@@ -178,6 +178,7 @@ needs_namespaces() {
     for name in nothing calls-denied; do
         unharmed $name
         says $name "/proc hides some of the job's processes"
-        findings $name.json device-denied:error
     done
+    findings nothing.json device-denied:error
+    findings calls-denied.json no-gpu-visible:error
 }

@@ -307,3 +307,25 @@ def a_geforce_card_has_no_gpm_or_memory_sensor() -> None:
     assert not nvml.nvmlGpmQueryDeviceSupport(device).isSupportedDevice
     (field,) = nvml.nvmlDeviceGetFieldValues(device, [nvml.NVML_FI_DEV_MEMORY_TEMP])
     assert field.nvmlReturn == nvml.NVML_ERROR_NOT_SUPPORTED
+
+
+@on({"reload_after_s": 2, "reload_for_s": 0.5, "gpus": [{}]})
+def a_reload_voids_the_session_until_it_is_started_again() -> None:
+    device = gpu()
+    eventually(lambda: status_of(util, device) == nvml.NVML_ERROR_UNKNOWN)
+    nvml.nvmlShutdown()
+    assert util(gpu()) == 0
+
+
+@on({"gpus": [{"faults": [{"call": "nvmlDeviceGetUtil*", "action": "garbage"}]}]})
+def garbage_comes_with_success_and_only_from_the_named_call() -> None:
+    assert util(gpu()) > 100
+    assert used_mib(gpu()) == 0
+
+
+@on({"costs": [{"call": "nvmlDeviceGetUtil*", "us": 50000}], "gpus": [{}]})
+def a_costly_call_burns_cpu_time() -> None:
+    device = gpu()
+    before_s = time.thread_time()
+    util(device)
+    assert time.thread_time() - before_s >= 0.05
