@@ -112,7 +112,8 @@ typedef enum {
     GPUWHY_CUDA,       /* cuda:N */
     GPUWHY_TENSORFLOW, /* /gpu:N */
     GPUWHY_SMI_INDEX,  /* nvidia-smi's; a MIG instance has its parent's */
-    GPUWHY_MINOR       /* /dev/nvidiaN; likewise */
+    GPUWHY_MINOR,      /* /dev/nvidiaN; likewise */
+    GPUWHY_RANK        /* of the task that had it, in a job of several */
 } gpuwhy_numbering;
 
 /* -1 if it is unknown, or the GPU has none. */

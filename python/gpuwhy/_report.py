@@ -14,7 +14,7 @@ from ._library import call, items
 
 # In the order of gpuwhy.h's enumerations.
 _NAMES = ("name", "uuid", "pci_bus_id", "parent_uuid", "scheduler_name", "host")
-_NUMBERS = ("cuda", "tensorflow", "index", "minor")
+_NUMBERS = ("cuda", "tensorflow", "index", "minor", "rank")
 _METRICS = (
     "util_pct",
     "sm_active_pct",
@@ -45,6 +45,8 @@ class GPU:
     """nvidia-smi's number."""
     minor: int | None
     """The N of /dev/nvidiaN."""
+    rank: int | None
+    """Of the task that had it, in a job of several."""
     name: str | None
     """The product."""
     uuid: str | None

@@ -137,6 +137,19 @@ static void first_finding(void)
     gpuwhy_report_free(report);
 }
 
+static void culprit(void)
+{
+    gpuwhy_report *report = gpuwhy_explain((const char **)words, NULL, &error);
+    CHECK(report);
+    size_t count = 0;
+    while (gpuwhy_report_gpu(report, count))
+        count++;
+    const gpuwhy_finding *finding = gpuwhy_report_finding(report, 0);
+    printf("%zu %s %d\n", count, gpuwhy_finding_id(finding),
+           gpuwhy_gpu_number(gpuwhy_finding_gpu(finding, 0), GPUWHY_RANK));
+    gpuwhy_report_free(report);
+}
+
 static void chooses_gpu_late(void)
 {
     gpuwhy_watch *watch = start(0);
@@ -308,7 +321,7 @@ int main(int argc, char **argv)
                   HABIT(explain),      HABIT(first_finding), HABIT(chooses_gpu_late),
                   HABIT(threads),      HABIT(reaps),         HABIT(ignores_children),
                   HABIT(has_no_stdio), HABIT(forks),         HABIT(watches_another),
-                  HABIT(loses_agent),  HABIT(dies)};
+                  HABIT(loses_agent),  HABIT(dies),          HABIT(culprit)};
     size_t at = 0;
     CHECK(argc >= 2);
     while (strcmp(habits[at].name, argv[1]) != 0)

@@ -122,6 +122,12 @@ END
     holds out '.gpus[0].util_mean == 50'
 }
 
+@test "a job may have more GPUs than a node can" {
+    "$BUILD/tests/write-job" 260 30 258 own-gpu
+    host a100 culprit ./*.gpuwhy
+    [ "$(cat out)" = "260 straggler 258" ]
+}
+
 @test "bad input is an error that names it" {
     refused() {
         host a100 "${@:2}"

@@ -35,7 +35,7 @@ typedef struct {
     const gw_agent *agent;
     const gw_diagnosis *diagnosis;
     gw_bytes block;
-    gw_offset gpus[GW_MAX_GPUS];
+    gw_offset gpus[GW_MAX_TEAM_GPUS];
     size_t gpu_count;
 } packer;
 
@@ -107,7 +107,8 @@ static gw_offset put_gpu(packer *self, const json_t *entry, size_t position)
         .numbers = {[GPUWHY_CUDA] = number_at(entry, "cuda"),
                     [GPUWHY_TENSORFLOW] = tensorflow.known ? tensorflow.value : -1,
                     [GPUWHY_SMI_INDEX] = number_at(entry, "index"),
-                    [GPUWHY_MINOR] = number_at(entry, "minor")},
+                    [GPUWHY_MINOR] = number_at(entry, "minor"),
+                    [GPUWHY_RANK] = number_at(entry, "rank")},
         .allotted = number_at(entry, "allotted"),
     };
     for (size_t i = 0; i < GW_API_NAMES; i++)
@@ -115,9 +116,10 @@ static gw_offset put_gpu(packer *self, const json_t *entry, size_t position)
     for (size_t i = 0; i < GW_API_METRICS; i++) {
         gw_stat stat = i == GPUWHY_UTIL_PCT ? gw_timeline_stated_util(timeline, position)
                                             : timeline->gpus[position]->stats[METRICS[i]];
+        gw_reason reason = position < GW_MAX_GPUS ? self->agent->reasons[position][i] : GW_NOT_READ;
         gpu.readings[i] = stat.count
                               ? (gw_wire_reading){gw_stat_mean(&stat), stat.max, GPUWHY_KNOWN}
-                              : (gw_wire_reading){NAN, NAN, self->agent->reasons[position][i] + 1};
+                              : (gw_wire_reading){NAN, NAN, reason + 1};
     }
     gpu.place = next_place(self);
     return put(self, &gpu, sizeof gpu);
@@ -126,7 +128,7 @@ static gw_offset put_gpu(packer *self, const json_t *entry, size_t position)
 /* Ranks with lists of their own each have a cuda:0, so an ordinal can come more than once. */
 static gw_wire_list put_my_gpus(packer *self, const json_t *entries)
 {
-    gw_offset places[GW_MAX_GPUS];
+    gw_offset places[GW_MAX_TEAM_GPUS];
     size_t count = 0;
     for (int32_t ordinal = 0; ordinal < (int32_t)GW_MAX_GPUS && count < self->gpu_count; ordinal++)
         for (size_t i = 0; i < self->gpu_count; i++)
@@ -147,7 +149,7 @@ static gw_offset put_finding(packer *self, const json_t *entry, gw_severity seve
     finding.id = put_key(self, entry, "id");
     finding.summary = put_key(self, entry, "summary");
     finding.fix = put_key(self, entry, "fix");
-    gw_offset places[GW_MAX_GPUS];
+    gw_offset places[GW_MAX_TEAM_GPUS];
     size_t i, count = 0;
     json_array_foreach (json_object_get(entry, "evidence"), i, item)
         if (json_is_string(item) && count < GW_COUNT(places))
