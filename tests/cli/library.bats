@@ -123,7 +123,10 @@ END
 }
 
 @test "a job may have more GPUs than a node can" {
-    "$BUILD/tests/write-job" 260 30 258 own-gpu
+    # On a disk, each recording would wait for its sync.
+    folder=$(mktemp -d -p /dev/shm)
+    (cd "$folder" && "$BUILD/tests/write-job" 260 30 258 own-gpu) && mv "$folder"/* .
+    rm -r "$folder"
     host a100 culprit ./*.gpuwhy
     [ "$(cat out)" = "260 straggler 258" ]
 }
