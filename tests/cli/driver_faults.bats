@@ -72,7 +72,8 @@ setup_file() {
         sh -c 'sleep 7; "$0" healthy --seconds 7' "$WORKLOAD"
     fault reload '{"reload_after_s": 3, "reload_for_s": 2, "gpus": [{"cc": "9.0"}, {}]}' \
         sh -c 'sleep 6; "$0" healthy --seconds 7' "$WORKLOAD"
-    fault storm a100 sh -c '"$0" healthy --seconds 13 & python3 "$1" "$2"; wait' \
+    # ASan would hold on to what is freed.
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:quarantine_size_mb=1 fault storm a100 sh -c '"$0" healthy --seconds 13 & python3 "$1" "$2"; wait' \
         "$WORKLOAD" "$BATS_TEST_DIRNAME/child_storm.py" "$PWD/storm.cost"
     if unshare --mount --pid --fork --mount-proc mount -o remount,hidepid=2 /proc 2>/dev/null; then
         start_apart
