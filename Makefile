@@ -68,12 +68,11 @@ gpu-kit: portable ## pack that check as build/gpuwhy-gpu-kit.tar.gz, to copy to 
 	tar -czf build/gpuwhy-gpu-kit.tar.gz --exclude __pycache__ --transform 's,^,gpuwhy-gpu-kit/,S' \
 		build/portable tests/gpu tests/sim/enumerate.py
 
-bench: all ## measure `gpuwhy explain` on large logs and traces, the trace library and `gpuwhy which`
+bench: all ## measure `gpuwhy explain` on large logs and traces, the trace library, and gpuwhy beside its peers
 	@scripts/deps bench
 	@bench/explain-csv build/gpuwhy
 	@bench/trace build
-	@tools=$$(scripts/conda-env checks) && \
-		build/sim/with-node h100x8 "$$tools/bin/python" bench/which.py build/gpuwhy
+	@bench/peers/table build
 
 accuracy: all ## record the simulated workloads once, and print how often the first finding is right
 	@bench/accuracy/run build

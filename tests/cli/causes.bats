@@ -90,7 +90,7 @@ first_is() {
     holds hang.json '.findings[0].speedup_max == null'
 }
 
-@test "the sample buffer shows gaps that are shorter than the interval" {
+@test "looks between readings show gaps that are shorter than the interval" {
     first_is buffer stalls
     holds buffer.json '.findings[0].period_s | . > 1 and . < 1.4'
     findings no-buffer.json ""
