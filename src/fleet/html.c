@@ -42,7 +42,7 @@ static void put_account(FILE *out, const json_t *total)
                 gw_tone_classes[tone_of(cause)], gw_phrasef("%.2f", share_pct).text,
                 gw_phrasef("%.0f%%", share_pct).text, cause);
     }
-    fputs("</div>\n", out);
+    fputs("</div>\n<details><summary>Each cause in GPU-hours</summary>\n", out);
     gw_html_table table = gw_html_table_open(out, columns, GW_COUNT(columns));
     for (size_t i = 0; i < json_array_size(account); i++) {
         const json_t *booking = json_array_get(account, i);
@@ -54,7 +54,7 @@ static void put_account(FILE *out, const json_t *total)
         gw_html_cell(&table, gw_phrasef("%.0f%%", 100 * gpu_s / gw_figure(total, "gpu_s")).text);
     }
     gw_html_table_close(&table);
-    fputs("</section>\n", out);
+    fputs("</details></section>\n", out);
 }
 
 static void put_cause(FILE *out, const json_t *row, bool with_id)
@@ -74,7 +74,9 @@ static void put_ranking(FILE *out, const gw_fleet_table *rows)
     gw_html_column columns[GW_FLEET_COLUMNS];
     for (gw_fleet_column column = 0; column < GW_FLEET_COLUMNS; column++)
         columns[column] =
-            (gw_html_column){rows->titles[column], gw_is_figure(column) ? "n" : "name"};
+            (gw_html_column){rows->titles[column], gw_is_figure(column)      ? "n"
+                                                   : column == GW_FLEET_NAME ? "code"
+                                                                             : "name"};
     columns[GW_FLEET_CAUSE] =
         (gw_html_column){rows->titles[GW_FLEET_CAUSE] ? "Main cause, and its fix" : "Fix", "main"};
     gw_html_section(out, "ranking", gw_phrasef("Waste by %s", gw_text_at(rows->report, "by")).text);
@@ -89,13 +91,13 @@ static void put_ranking(FILE *out, const gw_fleet_table *rows)
                 continue;
             }
             gw_html_cell_open(&table);
-            if (column == GW_FLEET_LOST)
-                gw_html_bar(out, most_s > 0 ? gw_figure(row, "lost_gpu_s") / most_s : 0,
-                            tone_of(gw_text_at(row, "cause")));
             if (column == GW_FLEET_CAUSE)
                 put_cause(out, row, rows->titles[GW_FLEET_CAUSE]);
             else
-                gw_html(out, column == GW_FLEET_NAME ? "<b>%s</b>" : "<span>%s</span>", cell.text);
+                gw_html(out, column == GW_FLEET_NAME ? "<b>%s</b>" : "%s", cell.text);
+            if (column == GW_FLEET_LOST)
+                gw_html_bar(out, most_s > 0 ? gw_figure(row, "lost_gpu_s") / most_s : 0,
+                            tone_of(gw_text_at(row, "cause")));
         }
     }
     gw_html_table_close(&table);

@@ -26,6 +26,7 @@ typedef struct {
     size_t count, capacity;
     int *hosts; /* of each GPU, plus one: two exporters may spell it differently */
     int last_shared;
+    bool uuids_repeat;
 } cutting;
 
 static bool name(gw_names *names, const char *text, int *number)
@@ -74,7 +75,7 @@ static bool add_claims(cutting *cut, const gw_sheet *sheet, const gw_line *line,
     const gw_line *tenure = gw_sheet_find(tenures, line->labels);
     claim one = {.share = gw_share_of(line->labels)};
     if (!identify(cut->fleet, line, &one.slice) ||
-        !name(&cut->gpus, gw_gpu_of(line->labels).text, &one.slice.gpu) ||
+        !name(&cut->gpus, gw_gpu_of(line->labels, cut->uuids_repeat).text, &one.slice.gpu) ||
         !name(&cut->targets, gw_target_of(line->labels).text, &one.target))
         return false;
     int *host = &cut->hosts[one.slice.gpu];
@@ -322,6 +323,7 @@ bool gw_cut_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slices 
     slices->count = slices->shared_count = fleet->gpu_count = 0;
     fleet->free_gpu_s = 0;
     cutting cut = {.fleet = fleet, .series = series, .slices = slices, .last_shared = -1};
+    cut.uuids_repeat = gw_uuids_repeat(&series->gauges);
     cut.hosts = calloc(series->gauges.count + series->served.count + 1, sizeof(int));
     bool done = cut.hosts && cut_all(&cut);
     free(cut.hosts);

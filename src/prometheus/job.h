@@ -20,6 +20,7 @@ typedef struct {
     bool cut_at_start, cut_at_end; /* by the user's choice, or by the present */
     double earlier_s;              /* when an earlier job with the same id ended; or 0 */
     size_t gpu_count;
+    bool uuids_repeat;
     gw_choice hosts;
 
     gw_counters counters; /* serve's, if there are any */

@@ -216,11 +216,12 @@ static bool find_edges(gw_stored_job *job, gw_prometheus *prometheus, double ste
 static void note_places(gw_stored_job *job, const gw_sheet *sheet)
 {
     gw_names gpus = {0};
+    job->uuids_repeat = gw_uuids_repeat(sheet);
     for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++) {
         if (gw_step_end_s(&sheet->grid, line->last) <= job->from_s ||
             *gw_text_at(line->labels, "cause"))
             continue;
-        gw_name_number(&gpus, gw_gpu_of(line->labels).text);
+        gw_name_number(&gpus, gw_gpu_of(line->labels, job->uuids_repeat).text);
         if (*gw_text_at(line->labels, "Hostname"))
             gw_choose(&job->hosts, gw_text_at(line->labels, "Hostname"));
     }

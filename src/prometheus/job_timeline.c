@@ -122,7 +122,7 @@ static bool take_series(void *context, json_t *labels, const gw_point *points, s
     bool shows_job = SOURCES[gather->source].shows_job && !gather->by_host;
     if (!gather->by_host && strcmp(gw_job_name_of(labels).text, gather->job->name.text) != 0)
         return true;
-    gw_name key = gw_gpu_of(labels);
+    gw_name key = gw_gpu_of(labels, gather->job->uuids_repeat);
     if (!gw_reserve(&gather->gpus, &gather->capacity, gather->count + 1, sizeof(stored_gpu)))
         return false;
     int number =

@@ -1,5 +1,6 @@
 #include "prometheus/labels.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,12 +52,16 @@ gw_name gw_job_name_of(const json_t *labels)
     return job;
 }
 
-gw_name gw_gpu_of(const json_t *labels)
+gw_name gw_gpu_of(const json_t *labels, bool by_host)
 {
     gw_name gpu;
     GW_COPY(gpu.text, either(labels, "UUID", "uuid"));
-    if (!gpu.text[0])
-        GW_APPENDF(gpu.text, "%s %s", gw_host_of(labels).text, gw_text_at(labels, "gpu"));
+    if (!gpu.text[0] || by_host) {
+        gw_name host = gw_host_of(labels);
+        if (!isdigit((unsigned char)host.text[0]))
+            host.text[strcspn(host.text, ".")] = '\0';
+        GW_APPENDF(gpu.text, " %s %s", host.text, gpu.text[0] ? "" : gw_text_at(labels, "gpu"));
+    }
     GW_APPENDF(gpu.text, "/%s", gw_text_at(labels, "GPU_I_ID"));
     return gpu;
 }

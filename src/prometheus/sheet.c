@@ -130,6 +130,33 @@ bool gw_sheet_fill(gw_sheet *sheet, gw_prometheus *prometheus, int column, gw_ag
     return gw_query_steps(prometheus, query, grid, (gw_receiver){take, &(filling){sheet, column}});
 }
 
+bool gw_uuids_repeat(const gw_sheet *sheet)
+{
+    gw_names gpus = {0};
+    size_t *longest =
+        calloc(sheet->count + 1, sizeof *longest); /* each GPU's longest line, plus one */
+    bool repeat = false;
+    for (size_t i = 0; longest && !repeat && i < sheet->count; i++) {
+        const gw_line *line = &sheet->lines[i];
+        gw_name key = gw_gpu_of(line->labels, false);
+        GW_APPENDF(key.text, " %s", gw_text_at(line->labels, "job"));
+        int number = *gw_text_at(line->labels, "UUID") ? gw_name_number(&gpus, key.text) : -1;
+        if (number < 0)
+            continue;
+        const gw_line *other = longest[number] ? &sheet->lines[longest[number] - 1] : line;
+        /* An exporter that comes back under a new name shares at most a step with the old one. */
+        repeat =
+            (GW_MIN(line->last, other->last) > GW_MAX(line->first, other->first) ||
+             (line->first == other->first && line->last == other->last)) &&
+            strcmp(gw_gpu_of(line->labels, true).text, gw_gpu_of(other->labels, true).text) != 0;
+        if (other == line || line->last - line->first > other->last - other->first)
+            longest[number] = i + 1;
+    }
+    free(longest);
+    gw_names_free(&gpus);
+    return repeat;
+}
+
 void gw_sheet_free(gw_sheet *sheet)
 {
     for (size_t i = 0; i < sheet->count; i++) {

@@ -56,6 +56,9 @@ double *gw_sheet_cells(const gw_sheet *sheet, gw_line *line, int step);
 bool gw_sheet_fill(gw_sheet *sheet, gw_prometheus *prometheus, int column, gw_aggregate query,
                    const gw_grid *grid);
 
+/* Does one scrape job see a UUID on two hosts at once, as it does on simulated or cloned nodes? */
+bool gw_uuids_repeat(const gw_sheet *sheet);
+
 void gw_sheet_free(gw_sheet *sheet);
 
 /* A selector for the series of `metric` whose label has one of the values added. It takes in all
