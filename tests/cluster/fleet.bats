@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # fleet and explain against a real Prometheus. fleet_data.py makes up a scene for each day, so the
 # true answers are known. The same server scrapes two live exporters.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load common
 
@@ -180,7 +180,8 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
 @test "explain takes the latest job of an id, and times narrow it" {
     job 206 --json >out.json
     holds out.json '.findings == [] and .gpus[0].samples == 120'
-    job 206 --to "$(jq -r '.notes[] | capture("--to (?<t>[^ ]+)").t' out.json)" --json >out.json
+    earlier=$(jq -r '.notes[] | capture("--to (?<t>[^ ]+)").t' out.json)
+    job 206 --to "$earlier" --json >out.json
     findings out.json idle-holding-memory:warning
     holds out.json '.gpus[0].samples == 90'
     job 406 --json >out.json
@@ -204,6 +205,13 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     day 4 --json >out.json
     holds out.json '[.rows[:3][] | [.job, .cause]] ==
         [["501", "low-utilization"], ["503", "stalls"], ["502", "unexplained"]]'
+}
+
+@test "a job with many samples is averaged by the server, in more than 11,000 steps" {
+    job 601 --json >out.json
+    findings out.json idle-tail:warning
+    holds out.json '(.findings[0].lost_gpu_s / 3600 - 64 | fabs) < 0.1 and
+        all(.gpus[]; .samples > 11000 and .samples < 28800 and (.util_mean - 50 | fabs) < 0.1)'
 }
 
 @test "a window without data says so" {

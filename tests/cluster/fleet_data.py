@@ -208,6 +208,11 @@ gpu(
 gpu(place("b", 1, hpc_job="504"), 0, [(0, 5 / 60)])
 gpu(place("<i>c</i>", 0, hpc_job='5"} or {a=~".*\\|<script>'), 0, [(0, 1)])
 
+day = 5  # A long job. Its nodes are clones, with one UUID.
+for host in "abcdefgh":
+    labels = place(host, 0, UUID="GPU-0", hpc_job="601")
+    put("DCGM_FI_DEV_GPU_UTIL", labels, lambda h: 100 * (h < 8), [(0, 16)], every=2)
+
 for series, points in SERIES.items():
     sys.stdout.write(
         "".join(f"{series} {value} {at}\n" for at, value in sorted(points))
