@@ -66,6 +66,15 @@ static bool start_afresh(reading *self, const gw_seat *seat)
     return true;
 }
 
+/* A task whose recording is missing is known only by what its siblings saw of it. */
+static bool is_the_jobs(const reading *self, const gw_seat *seat, const gw_process *process)
+{
+    const char *job = gw_env(self->part->site, "job");
+    bool seems_so = process->traits & GW_TRAIT_SIBLING || (job && strcmp(process->job, job) == 0);
+    return (seems_so && self->merger->timeline->gpus[seat->position]->job_held) ||
+           gw_is_sibling(self->merger, self->part, process);
+}
+
 static bool find_siblings(reading *self)
 {
     const gw_part_of_job *part = self->part;
@@ -75,7 +84,7 @@ static bool find_siblings(reading *self)
         const gw_process *process = &part->processes[i];
         for (size_t u = 0; process->owner != GW_OWNER_JOB && u < process->use_count; u++) {
             const gw_seat *seat = &self->merger->seats[process->uses[u].gpu];
-            if (seat->owner != part->number || !gw_is_sibling(self->merger, part, process))
+            if (seat->owner != part->number || !is_the_jobs(self, seat, process))
                 continue;
             if (!self->sibling_count || self->siblings[self->sibling_count - 1] != process->pid)
                 self->siblings[self->sibling_count++] = process->pid;

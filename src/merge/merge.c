@@ -47,8 +47,7 @@ static void judge_endings(gw_merger *self)
     for (size_t i = 0; i < self->part_count; i++) {
         gw_team_task *task = &self->parts[i].task;
         double slack_s = any_ended && !timeline->unfinished ? 0 : KILLED_TOGETHER_S;
-        task->cut |= !self->parts[i].has_end &&
-                     task->duration_s + slack_s < timeline->duration_s;
+        task->cut |= !self->parts[i].has_end && task->duration_s + slack_s < timeline->duration_s;
     }
 }
 

@@ -108,7 +108,8 @@ static void pass_on_remarks(gw_timeline *job, const gw_part_of_job *part, const 
     };
     gw_phrase label = gw_task_label(&part->task);
     for (size_t i = 0; i < own->remark_count && part->has_end; i++)
-        if (job->remark_count < ROOM_FOR_TASKS && !own->window.chosen && !was_said(job, own->remarks[i]))
+        if (job->remark_count < ROOM_FOR_TASKS && !own->window.chosen &&
+            !was_said(job, own->remarks[i]))
             gw_timeline_remark(job, "For %s: %s", label.text, own->remarks[i]);
     if (own->sampler_problem[0] && !own->sampler_crashed && job->remark_count < ROOM_FOR_TASKS)
         gw_timeline_remark(job, "Watching %s ended early: %s.", label.text, own->sampler_problem);

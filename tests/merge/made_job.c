@@ -41,15 +41,20 @@ static double noisy(maker *self, double value)
     return value * (0.98 + 0.02 * erand48(self->seed));
 }
 
+static const char *job_id(const made_job *job)
+{
+    return job->job ? job->job : "4242";
+}
+
 static void describe_run(maker *self, json_t *env)
 {
     const made_job *job = self->job;
     json_t *run = gw_note_run(gw_phrasef("node%d", self->node).text, "python train.py", env, 0.2);
     json_object_set_new(run, "started_unix_s", json_real(1.7e9 + job->skew_s * self->node));
     gw_stream_write_note(&self->out, run);
-    json_t *site = job->unscheduled ? json_object()
-                                    : json_pack("{ss ss}", "scheduler", "Slurm", "job",
-                                                job->job ? job->job : "4242");
+    json_t *site = job->unscheduled
+                       ? json_object()
+                       : json_pack("{ss ss}", "scheduler", "Slurm", "job", job_id(job));
     if (!job->unranked) {
         json_object_set_new(site, "rank", json_integer(self->rank));
         json_object_set_new(site, "tasks", json_integer(job->tasks));
@@ -89,6 +94,7 @@ static void describe_task(maker *self)
                               .traits = GW_TRAIT_MAPS_READ | GW_TRAIT_LIBCUDA,
                               .name = "python",
                               .env = turn ? NULL : env};
+        GW_COPY(process.job, job->unscheduled ? "" : job_id(job));
         if (sees(self, gpu_of(self, local)))
             gw_stream_write_note(&self->out, gw_note_process(&process));
     }
@@ -125,7 +131,7 @@ static void add_gpu(maker *self, gw_rows *rows, int position, int gpu, double at
     gw_set(device, GW_SM_CLOCK_MHZ, 1980);
     gw_set(device, GW_TEMPERATURE_C, round(noisy(self, 70)));
     gw_set(device, GW_MEMORY_USED_MIB, MEMORY_MIB * holders);
-    gw_set(device, GW_MEMORY_TOTAL_MIB, 9 * MEMORY_MIB / 2);
+    gw_set(device, GW_MEMORY_TOTAL_MIB, 4.5 * MEMORY_MIB);
     gw_set(device, GW_HOLDER_COUNT, holders);
     for (int local = 0; local < self->siblings; local++)
         if (gpu_of(self, local) == gpu)

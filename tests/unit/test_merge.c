@@ -231,6 +231,8 @@ static void ranks_on_one_gpu_share_it_and_all_their_work_is_the_jobs(void **stat
     assert_true(diagnosis->account[0].gpu_s > 0.97 * 2 * 30);
     const gw_plot *plot = timeline->gpus[2]->plot;
     assert_true(plot->host && plot->lines[GW_PLOT_LINE_JOB_UTIL].points[9].mean > 95);
+    assert_true(merge((files){job, .missing = 1}));
+    assert_true(diagnosis->account[0].gpu_s > 0.97 * 2 * 30);
     job.gpus_per_node = 1;
     assert_string_equal(findings_in((files){.job = job}), "ranks-share-gpu:info");
 }
@@ -296,8 +298,8 @@ static void with_sm_activity(const scene *setting, size_t gpu, double at_s, gw_r
 static void two_processes_that_do_unlike_work_are_not_in_lock_step(void **state)
 {
     (void)state;
-    scene pair = {rests_on_gpu_1, .gpu_at = with_sm_activity, .a = 47,
-                  .seconds = 30,  .gpus = 2,                  .rank_on_each = true};
+    scene pair = {rests_on_gpu_1, .gpu_at = with_sm_activity, .a = 47, .seconds = 30,
+                  .gpus = 2,      .rank_on_each = true};
     assert_string_equal(findings_of(play(pair)), "straggler:warning");
     pair.a = 15;
     assert_string_equal(play(pair)->findings->id, "small-kernels");
