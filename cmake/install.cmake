@@ -24,7 +24,8 @@ install(FILES ${PROJECT_BINARY_DIR}/gpuwhy.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 
 # The build has the command write its man pages and completions there.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ TYPE DATA)
-install(FILES docs/report.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuwhy OPTIONAL)
+install(FILES docs/report.schema.json docs/fleet.schema.json
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuwhy)
 install(DIRECTORY deploy/ DESTINATION ${CMAKE_INSTALL_DATADIR}/gpuwhy USE_SOURCE_PERMISSIONS
         PATTERN *.test.yml EXCLUDE)
 install(FILES README.md LICENSE TYPE DOC)

@@ -63,7 +63,10 @@ bool gw_output_fails(const gw_output *output, const gw_diagnosis *diagnosis);
 /* Starts with this user and the files on the command line. */
 gw_redaction gw_own_secrets(void);
 
-/* gw_output_write() for a diagnosis, with --fail-on. --redact changes it and its timeline. */
+/* Under --redact, changes the diagnosis and its timeline. False after a message. */
+bool gw_output_redact(const gw_output *output, const gw_diagnosis *diagnosis);
+
+/* gw_output_write() for a diagnosis, with --redact and --fail-on. */
 int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream);
 
 #endif

@@ -68,7 +68,8 @@ static bool write_table(const request *asked, gw_csv *csv, const gw_timeline *ti
 
 static int report(const request *asked, gw_csv *csv, const gw_diagnosis *diagnosis)
 {
-    if (asked->csv && !write_table(asked, csv, diagnosis->timeline))
+    if (asked->csv && !(gw_output_redact(&asked->output, diagnosis) &&
+                        write_table(asked, csv, diagnosis->timeline)))
         return GW_EXIT_USAGE;
     if (!asked->csv || asked->csv_path)
         return gw_output_report(&asked->output, diagnosis, stdout);

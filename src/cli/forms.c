@@ -82,8 +82,10 @@ gw_redaction gw_own_secrets(void)
     return redaction;
 }
 
-static bool redact(const gw_output *output, const gw_diagnosis *diagnosis)
+bool gw_output_redact(const gw_output *output, const gw_diagnosis *diagnosis)
 {
+    if (!output->redact)
+        return true;
     gw_redaction redaction = gw_own_secrets();
     if (output->redact_context)
         output->redact_context(&redaction, output->context);
@@ -92,13 +94,15 @@ static bool redact(const gw_output *output, const gw_diagnosis *diagnosis)
     gw_redact_diagnosis(&redaction, (gw_diagnosis *)diagnosis);
     bool done = !redaction.failed;
     gw_redaction_free(&redaction);
+    if (!done)
+        gw_complain("out of memory.");
     return done;
 }
 
 int gw_output_report(const gw_output *output, const gw_diagnosis *diagnosis, FILE *stream)
 {
-    if (output->redact && !redact(output, diagnosis))
-        return gw_complain("out of memory.");
+    if (!gw_output_redact(output, diagnosis))
+        return GW_EXIT_USAGE;
     int status = gw_output_write(output, write_form, &(subject){output, diagnosis}, stream);
     return status == GW_EXIT_DONE && gw_output_fails(output, diagnosis) ? GW_EXIT_FINDING : status;
 }

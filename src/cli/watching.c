@@ -203,6 +203,11 @@ void gw_watching_start(gw_watching *watching, gw_watch *watch, gw_timeline *time
 {
     if (watching->no_recording.text[0])
         gw_timeline_remark(timeline, "There is no recording: %s.", watching->no_recording.text);
+    static gw_redaction own;
+    if (watching->output.redact) {
+        own = gw_own_secrets();
+        watching->watch.redaction = &own;
+    }
     gw_watch_start(watch, timeline, &watching->watch);
 }
 

@@ -24,6 +24,9 @@ typedef struct {
 void gw_redaction_add(gw_redaction *redaction, gw_secret_kind kind, const char *text);
 /* PBS names a job 1234.server. */
 void gw_redaction_add_job(gw_redaction *redaction, const char *job);
+/* A path may have spaces, so each runs to the end of its clause, at "; ". */
+void gw_redaction_add_paths_in(gw_redaction *redaction, const char *clauses);
+gw_redaction gw_redaction_copy(const gw_redaction *from);
 void gw_redaction_free(gw_redaction *redaction);
 
 /* Replaces the secrets in a text, also where they were cut short, and any other private path or
@@ -42,5 +45,8 @@ void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline);
 
 /* Both the diagnosis and its timeline. The findings stay what they were. */
 void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis);
+
+/* Appends whole records of this node's stream to `out`, without their secrets or those of `own`. */
+void gw_redact_records(const gw_redaction *own, const uint8_t *data, size_t size, gw_bytes *out);
 
 #endif

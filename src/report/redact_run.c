@@ -4,20 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A path may have spaces, so it runs to the end of its clause. */
-static void add_waited_paths(gw_redaction *redaction, const gw_wait *wait)
-{
-    char text[sizeof wait->text];
-    GW_COPY(text, wait->text);
-    for (char *clause = text, *end; clause; clause = end ? end + 2 : NULL) {
-        if ((end = strstr(clause, "; ")))
-            *end = '\0';
-        const char *path = strstr(clause, " /");
-        if (path)
-            gw_redaction_add(redaction, GW_SECRET_PATH, path + 1);
-    }
-}
-
 static void add_file(gw_redaction *redaction, const char *path)
 {
     gw_redaction_add(redaction, GW_SECRET_PATH, path);
@@ -58,7 +44,7 @@ static void add_secrets(gw_redaction *redaction, const gw_timeline *timeline)
         gw_redaction_add_job(redaction, timeline->processes[i].job);
     }
     for (size_t i = 0; i < timeline->wait_count; i++)
-        add_waited_paths(redaction, &timeline->waits[i]);
+        gw_redaction_add_paths_in(redaction, timeline->waits[i].text);
     gw_redaction_add(redaction, GW_SECRET_PATH, timeline->host_side.read.path);
     gw_redaction_add(redaction, GW_SECRET_PATH, timeline->host_side.written.path);
     for (size_t i = 0; i < timeline->stacks.count; i++) {

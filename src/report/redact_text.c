@@ -107,6 +107,25 @@ void gw_redaction_add_job(gw_redaction *redaction, const char *job)
         gw_redaction_add(redaction, GW_SECRET_HOST, dot + 1);
 }
 
+void gw_redaction_add_paths_in(gw_redaction *redaction, const char *clauses)
+{
+    for (const char *path = clauses, *end; path && (path = strstr(path, " /")); path = end) {
+        end = strstr(++path, "; ");
+        char *copy = strndup(path, end ? (size_t)(end - path) : strlen(path));
+        redaction->failed |= !copy;
+        gw_redaction_add(redaction, GW_SECRET_PATH, copy);
+        free(copy);
+    }
+}
+
+gw_redaction gw_redaction_copy(const gw_redaction *from)
+{
+    gw_redaction copy = {.failed = from->failed};
+    for (size_t i = 0; i < from->count; i++)
+        gw_redaction_add(&copy, from->secrets[i].kind, from->secrets[i].text);
+    return copy;
+}
+
 void gw_redaction_free(gw_redaction *redaction)
 {
     for (size_t i = 0; i < redaction->count; i++)

@@ -65,7 +65,10 @@ void gw_recorder_pass(gw_watch *watch, const uint8_t *data, size_t size)
 {
     if (watch->recorder.fd < 0)
         return;
-    gw_bytes_append(&watch->unrecorded, data, size);
+    if (watch->redaction)
+        gw_redact_records(watch->redaction, data, size, &watch->unrecorded);
+    else
+        gw_bytes_append(&watch->unrecorded, data, size);
     if (!gw_send_queued(watch->recorder.fd, &watch->unrecorded) || watch->unrecorded.failed ||
         watch->unrecorded.size > MAX_UNRECORDED_BYTES)
         await_recorder(watch, 0);

@@ -156,6 +156,7 @@ void gw_watch_start(gw_watch *watch, gw_timeline *timeline, gw_watch_options *op
         .sampler.fd = -1,
         .recorder = options->recording_path ? options->recorder : (gw_helper){.fd = -1},
         .recording_path = options->recording_path,
+        .redaction = options->redaction,
         .expected = options->expected,
         .helper_program = options->helper_program,
     };

@@ -6,6 +6,7 @@
 
 #include "base/spawn.h"
 #include "proc/proc.h"
+#include "report/redact.h"
 #include "sampler/tracing.h"
 #include "sched/inquiry.h"
 #include "store/stream.h"
@@ -18,6 +19,7 @@ typedef struct {
     const char *expected; /* names of GPUs, with commas between; or NULL */
     int interval_ms;      /* 0 for the default */
     bool trace, stacks;
+    const gw_redaction *redaction; /* to apply to the recording; or NULL */
     /* To watch processes that run already, with their descendants, in place of future children. */
     const gw_pids *roots;
     bool whole_job; /* and those that their scheduler's job starts later */
@@ -28,6 +30,7 @@ typedef struct {
     gw_helper sampler, recorder;
     gw_tracing *tracing; /* NULL unless asked for */
     const char *recording_path;
+    const gw_redaction *redaction;
     double start_s;
     gw_stream stream;
     gw_bytes input, unrecorded;

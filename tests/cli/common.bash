@@ -14,8 +14,10 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
 
-# holds FILE FILTER: the jq filter is true of the JSON file.
+# holds FILE FILTER: the jq filter is true of the JSON file. A copy goes to REPORTS, where that is
+# set, to be held against the schema.
 holds() {
+    [ -z "${REPORTS:-}" ] || [ ! -f "$1" ] || cp "$1" "$REPORTS/$(md5sum <"$1" | cut -c1-32)"
     if ! [ -s "$1" ] || ! jq -e "$2" "$1" >/dev/null; then
         echo "not true: $2"
         cat "$1"
