@@ -244,7 +244,15 @@ const char *gw_clock_read_on(gw_clock *clock, gw_cell text, char separator)
     }
     if (*at && *at != separator)
         return NULL;
-    advance(clock, clock->minute_days, seconds);
+    if (clock->minute_days[0] != clock->minute_days[1] ||
+        clock->readings_s[0] != clock->readings_s[1] || !clock->has_readings) {
+        advance(clock, clock->minute_days, seconds);
+        return at;
+    }
+    /* With one reading of the date, this is all that advance() comes to. */
+    double reading_s = clock->minute_days[0] * DAY_S + seconds;
+    clock->now_s += reading_s - clock->readings_s[0];
+    clock->readings_s[0] = clock->readings_s[1] = reading_s;
     return at;
 }
 

@@ -30,8 +30,13 @@ typedef struct {
 /* False if the cell is no time. */
 bool gw_clock_read(gw_clock *clock, gw_cell cell);
 
+enum {
+    GW_CLOCK_LOOK_AHEAD = 19
+};
+
 /* Reads the start of `text` if it is a time in the same minute and spelling as the last, and
- * returns where that ends; else NULL. `text` runs to the end of its line. */
+ * returns where that ends; else NULL. `text` is the rest of its line, of which the size
+ * need only count the first GW_CLOCK_LOOK_AHEAD bytes. */
 const char *gw_clock_read_on(gw_clock *clock, gw_cell text, char separator);
 
 /* The date that nvidia-smi prints above its table, anywhere in `text`; empty if there is none. */

@@ -59,7 +59,7 @@ static inline const char *take_index(const char *at, char separator, gw_log_row 
 static inline const char *take_time(const char *at, char separator, gw_clock *clock,
                                     gw_log_row *row)
 {
-    if (!(at = gw_clock_read_on(clock, (gw_cell){at, strlen(at)}, separator)))
+    if (!(at = gw_clock_read_on(clock, (gw_cell){at, strnlen(at, GW_CLOCK_LOOK_AHEAD)}, separator)))
         return NULL;
     row->has_time = clock->kind;
     row->time_s = clock->now_s;

@@ -98,9 +98,13 @@ static bool is_row_of(const gw_log_row *row, const entry *gpu)
 {
     const gw_cell *text = row->text;
     const gw_gpu_names *names = &gpu->names;
-    return (row->index < 0 || !names->index.known || row->index == names->index.value) &&
-           row->serial == gpu->serial &&
-           (!text[GW_TEXT_UUID].size || !names->uuid[0] ||
+    if ((row->index >= 0 && names->index.known && row->index != names->index.value) ||
+        row->serial != gpu->serial)
+        return false;
+    /* Most logs have only the index. */
+    if (!(text[GW_TEXT_UUID].size | text[GW_TEXT_BUS_ID].size | text[GW_TEXT_HOST].size))
+        return !names->host[0];
+    return (!text[GW_TEXT_UUID].size || !names->uuid[0] ||
             same_text(text[GW_TEXT_UUID], names->uuid, sizeof names->uuid)) &&
            (!text[GW_TEXT_BUS_ID].size || !names->pci_bus_id[0] ||
             same_text(text[GW_TEXT_BUS_ID], names->pci_bus_id, sizeof names->pci_bus_id)) &&
