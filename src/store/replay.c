@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,9 +18,19 @@
 typedef struct {
     gw_timeline *timeline;
     gw_stream stream;
-    gw_bytes raw;
+    int64_t spoiled_segment;
     size_t good_blocks, bad_blocks;
 } replay;
+
+typedef struct {
+    int64_t segment, raw_size;
+    const void *packed; /* SQLite's, until its next step */
+    size_t packed_size;
+    gw_bytes raw; /* empty if the block is damaged */
+} block;
+
+/* Below this, a thread costs more than it saves. */
+static const int64_t LARGE_BLOCK_BYTES = 64 << 10;
 
 static int64_t pragma(sqlite3 *db, const char *sql)
 {
@@ -30,40 +41,67 @@ static int64_t pragma(sqlite3 *db, const char *sql)
     return value;
 }
 
-static bool read_block(replay *state, sqlite3_stmt *row)
+static void *unpack(void *argument)
 {
-    int64_t raw_size = sqlite3_column_int64(row, 1);
-    const void *packed = sqlite3_column_blob(row, 2);
-    uLongf size = (uLongf)raw_size;
-    if (!packed || raw_size <= 0 || raw_size > GW_BLOCK_MAX_BYTES ||
-        !gw_reserve(&state->raw.data, &state->raw.capacity, size, 1) ||
-        uncompress(state->raw.data, &size, packed, (uLong)sqlite3_column_bytes(row, 2)) != Z_OK)
-        return false;
-    gw_record record;
-    for (size_t at = 0; at < size; at += record.size)
-        if (gw_record_next(state->raw.data + at, size - at, &record) != GW_RECORD_WHOLE ||
-            !gw_stream_read(&state->stream, &record, state->timeline))
-            return false;
-    return true;
+    block *one = argument;
+    uLongf size = (uLongf)one->raw_size;
+    bool whole = one->packed && one->raw_size > 0 && one->raw_size <= GW_BLOCK_MAX_BYTES &&
+                 gw_reserve(&one->raw.data, &one->raw.capacity, size, 1) &&
+                 uncompress(one->raw.data, &size, one->packed, one->packed_size) == Z_OK;
+    one->raw.size = whole ? size : 0;
+    return NULL;
 }
 
+static bool read_records(replay *state, const gw_bytes *raw)
+{
+    gw_record record;
+    for (size_t at = 0; at < raw->size; at += record.size)
+        if (gw_record_next(raw->data + at, raw->size - at, &record) != GW_RECORD_WHOLE ||
+            !gw_stream_read(&state->stream, &record, state->timeline))
+            return false;
+    return raw->size;
+}
+
+/* Ticks are changes, so damage spoils the rest of its segment. */
+static void read_block(replay *state, const block *one)
+{
+    if (one->segment != state->spoiled_segment && read_records(state, &one->raw)) {
+        state->good_blocks++;
+    } else {
+        state->bad_blocks++;
+        state->spoiled_segment = one->segment;
+    }
+}
+
+/* Each block is unpacked while the one before it is read. */
 static bool read_blocks(sqlite3 *db, replay *state)
 {
     sqlite3_stmt *row = NULL;
     sqlite3_prepare_v2(db, "SELECT segment, raw_size, data FROM block ORDER BY id", -1, &row, NULL);
-    int64_t spoiled_segment = -1;
+    block blocks[2] = {0}, *ready = NULL;
     int status;
     while ((status = sqlite3_step(row)) == SQLITE_ROW) {
-        /* Ticks are changes, so damage spoils the rest of its segment. */
-        int64_t segment = sqlite3_column_int64(row, 0);
-        if (segment != spoiled_segment && read_block(state, row)) {
-            state->good_blocks++;
-        } else {
-            state->bad_blocks++;
-            spoiled_segment = segment;
-        }
+        block *next = &blocks[ready == blocks];
+        next->segment = sqlite3_column_int64(row, 0);
+        next->raw_size = sqlite3_column_int64(row, 1);
+        next->packed = sqlite3_column_blob(row, 2);
+        next->packed_size = (size_t)sqlite3_column_bytes(row, 2);
+        pthread_t thread;
+        bool aside = ready && next->raw_size >= LARGE_BLOCK_BYTES &&
+                     pthread_create(&thread, NULL, unpack, next) == 0;
+        if (ready)
+            read_block(state, ready);
+        if (aside)
+            pthread_join(thread, NULL);
+        else
+            unpack(next);
+        ready = next;
     }
+    if (ready)
+        read_block(state, ready);
     sqlite3_finalize(row);
+    gw_bytes_free(&blocks[0].raw);
+    gw_bytes_free(&blocks[1].raw);
     return status == SQLITE_DONE;
 }
 
@@ -84,10 +122,9 @@ static bool read_database(sqlite3 *db, const char *path, gw_timeline *timeline, 
                        "gpuwhy",
                        path, (long long)version, GW_RECORDING_VERSION);
 
-    replay state = {.timeline = timeline};
+    replay state = {.timeline = timeline, .spoiled_segment = -1};
     bool complete = read_blocks(db, &state);
     gw_stream_free(&state.stream);
-    gw_bytes_free(&state.raw);
     if (!state.good_blocks)
         return gw_fail(error, "%s is a recording, but %s", path,
                        complete && !state.bad_blocks ? "nothing had been written to it"

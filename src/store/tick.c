@@ -1,5 +1,7 @@
 #include "store/tick.h"
 
+#include <string.h>
+
 enum {
     MAX_FINER = 128
 };
@@ -52,6 +54,16 @@ static size_t gather_finer(const gw_row *rows, size_t count, int gpu, double *fi
     return found;
 }
 
+/* A holder has few of the values, which are most of a row. */
+static void copy_holder(gw_holder *holder, const gw_row *row)
+{
+    holder->pid = row->subject;
+    memcpy(&holder->readings, &row->readings, offsetof(gw_readings, value));
+    for (uint64_t known = row->readings.known; known; known &= known - 1)
+        holder->readings.value[__builtin_ctzll(known)] =
+            row->readings.value[__builtin_ctzll(known)];
+}
+
 static bool apply(const gw_row *rows, size_t count, gw_sample moment, gw_holder *holders,
                   gw_seam *seam, gw_timeline *timeline)
 {
@@ -78,7 +90,7 @@ static bool apply(const gw_row *rows, size_t count, gw_sample moment, gw_holder 
             gather_finer(rows + first_finer, count - first_finer, rows[i].subject, finer_pct);
         sample.holders = holders;
         for (; i + 1 < count && rows[i + 1].kind == GW_ROW_HOLDER; i++)
-            holders[sample.holder_count++] = (gw_holder){rows[i + 1].subject, rows[i + 1].readings};
+            copy_holder(&holders[sample.holder_count++], &rows[i + 1]);
         if (!gw_timeline_gpu(timeline, sample.gpu))
             return false;
         gw_resume_gpu(seam, timeline, sample.gpu, sample.at_s);

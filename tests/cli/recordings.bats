@@ -28,15 +28,14 @@ load common
     [[ $output == *"a.gpuwhy is incomplete"* ]]
 }
 
-@test "after SIGKILL of everything the recording opens, with all but its last seconds" {
-    "$WITH_NODE" a100 "$GPUWHY" run -o a.gpuwhy -- "$WORKLOAD" healthy 3>&- &
-    sleep 8
-    mapfile -t others < <(pgrep -P $!)
-    kill -STOP "${others[@]}"
-    kill -KILL $! "${others[@]}"
-    "$GPUWHY" explain a.gpuwhy --json >report.json
-    holds report.json '.duration_s > 3 and .gpus[0].util_mean > 50 and .exit_status == null
-        and (.notes | any(test("no end")))'
+@test "after SIGKILL of everything at any moment, the recording lacks at most 5 s" {
+    "$BATS_TEST_DIRNAME/../../bench/kills" "$BUILD" 6 8
+}
+
+@test "a recording that was cut off says so" {
+    "$WITH_NODE" a100 "$GPUWHY" run -o a.gpuwhy -- sh -c '
+        until "$0" explain a.gpuwhy --json >report.json; do sleep 0.1; done' "$GPUWHY"
+    holds report.json '.exit_status == null and (.notes | any(test("no end")))'
 }
 
 @test "an unfinished commit is rolled back on a copy, and the files are not changed" {
@@ -61,6 +60,11 @@ for name in "a.gpuwhy", "a.gpuwhy-journal":
     holds report.json '.exit_status == 0 and .notes == [] and (.gpus | length) == 4
         and (.gpus[1] | .samples == 56 and .util_mean == 26.786 and .power_mean_w == 133.536 and .cuda == 0)
         and .findings[0].waits_for == "sleep" and .processes[0].gpus[0].index == 1'
+    # Keys may be added and sentences reworded, but no other value of the pinned report may change.
+    jq -e --slurpfile pinned "$FIXTURES/format-1.json" '. as $now | $pinned[0] | . as $old
+        | [paths(type != "object" and type != "array") | select(. as $at | ($now | getpath($at)) != ($old | getpath($at)))]
+        | debug == []' report.json
+    [ "$(cksum <"$FIXTURES/format-1.gpuwhy")" = "1794571124 8192" ]
 }
 
 @test "a newer, foreign, cut or piped database gets a clear error" {

@@ -202,6 +202,48 @@ static void a_mangled_stream_still_gives_values_in_range(void **state)
     }
 }
 
+static void add_tick(gw_stream *stream, gw_bytes *out, double at_s, double util_pct, double counted)
+{
+    gw_row rows[] = {{.kind = GW_ROW_GPU}, {.kind = GW_ROW_JOB}, {GW_ROW_PROCESS, JOB_PID, {0}}};
+    gw_set(&rows[0].readings, GW_UTIL_PCT, util_pct);
+    gw_set(&rows[1].readings, GW_CPU_S, counted);
+    gw_set(&rows[1].readings, GW_OOM_KILLS, 1);
+    gw_set(&rows[2].readings, GW_CPU_S, counted);
+    gw_set(&rows[2].readings, GW_QUEUED_S, counted);
+    gw_stream_write_tick(stream, out, at_s, false, rows, GW_COUNT(rows));
+}
+
+static void a_new_sampler_fills_no_hole_and_its_counters_carry_on(void **state)
+{
+    (void)state;
+    gw_stream stream = {0};
+    gw_bytes out = {0};
+    gw_stream_write_note(&out, gw_note_attached());
+    gw_stream_write_note(&out, gw_note_process(&(gw_process){.pid = JOB_PID}));
+    for (int at_s = 1; at_s <= 10; at_s++)
+        add_tick(&stream, &out, at_s, 100, at_s);
+    gw_stream_write_note(&out, gw_note_sampler_problem("the sampler ended", false));
+    gw_stream_write_restart(&stream, &out);
+    gw_stream_write_note(&out, gw_note_resumed());
+    add_tick(&stream, &out, 16, 0, 0);
+    add_tick(&stream, &out, 17, 100, 1);
+    gw_timeline *timeline = read_and_remove(record(&out, 50, true).text);
+
+    const gw_stretch *whole = &timeline->gpus[0]->device.whole;
+    assert_float_equal(whole->length_s, 12, 1e-6);
+    assert_float_equal(whole->busy_s, 11, 1e-6);
+    assert_float_equal(timeline->job_cpu_s, 11, 1e-6);
+    assert_float_equal(timeline->processes[0].cpu_s, 11, 1e-6);
+    assert_float_equal(timeline->processes[0].queued_s, 11, 1e-6);
+    assert_int_equal(timeline->host_side.oom_kills, 2);
+    assert_string_equal(timeline->sampler_problem, "");
+    assert_string_equal(timeline->remarks[0],
+                        "Nothing is known of 6.0s: the sampler ended, and was started again.");
+    gw_timeline_free(timeline);
+    gw_stream_free(&stream);
+    gw_bytes_free(&out);
+}
+
 static void a_storm_of_processes_keeps_those_on_gpus(void **state)
 {
     (void)state;
@@ -244,6 +286,7 @@ int main(void)
         cmocka_unit_test(damage_costs_one_segment),
         cmocka_unit_test(what_a_later_version_adds_is_passed_over),
         cmocka_unit_test(a_mangled_stream_still_gives_values_in_range),
+        cmocka_unit_test(a_new_sampler_fills_no_hole_and_its_counters_carry_on),
         cmocka_unit_test(a_storm_of_processes_keeps_those_on_gpus),
         cmocka_unit_test(a_shrinking_series_keeps_extremes_and_mean),
     };
