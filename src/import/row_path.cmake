@@ -16,6 +16,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER
   set_target_properties(gpuwhy-core PROPERTIES SOURCES "${rest};row-path.o")
 
   add_library(gpuwhy-row-path OBJECT ${row_path})
+  target_link_libraries(gpuwhy-row-path PRIVATE dep::jansson dep::z)
   target_compile_options(gpuwhy-row-path PRIVATE ${row_options})
   target_compile_definitions(gpuwhy-row-path PRIVATE $<TARGET_PROPERTY:gpuwhy-core,COMPILE_DEFINITIONS>)
   target_include_directories(gpuwhy-row-path PRIVATE $<TARGET_PROPERTY:gpuwhy-core,INCLUDE_DIRECTORIES>)
