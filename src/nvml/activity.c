@@ -251,7 +251,7 @@ void gw_nvml_read_activity(const gw_nvml *nvml, gw_nvml_gpu *gpu, const gw_nvml_
     read_gpm(nvml, gpu, plan, now_s);
     read_clock_reasons(nvml, gpu);
     read_link(nvml, gpu, util_pct > 0 || gw_value_or(&gpu->readings, GW_HOLDER_COUNT, 1) > 0);
-    if (watch->was_loaded && !watch->has_max_clock && !gpu->failing && !gpu->garbled)
+    if (watch->was_loaded && !watch->has_max_clock && !gpu->failing)
         read_max_clock(nvml, gpu);
     if (plan->exported)
         read_exported(nvml, gpu);

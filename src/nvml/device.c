@@ -171,7 +171,7 @@ static void forget_readings(gw_nvml_gpu *gpu)
 void gw_nvml_read(const gw_nvml *nvml, gw_nvml_gpu *gpu, const gw_nvml_plan *plan)
 {
     gw_reason no_handle = gpu->gone ? gpu->gone : gpu->names.unreachable;
-    if (no_handle || gpu->failing || gpu->garbled || plan->depth < GW_READ_ACTIVITY)
+    if (no_handle || gpu->failing || plan->depth < GW_READ_ACTIVITY)
         forget_readings(gpu);
     gpu->garbled = false;
     if (no_handle) {

@@ -15,7 +15,7 @@ enum {
 /* The graphics list has been seen to take 4.5 ms. */
 static const gw_pace_rule SLOW_LISTS = {2, 10, 60}, NEEDED_LISTS = {0, 0, 5};
 /* 2 ms on an H100. The timeline lets a division between jobs stand for two seconds. */
-static const gw_pace_rule SHARES = {1, 30, 300}, CONTESTED_SHARES = {0, 0, 1};
+static const gw_pace_rule SHARES = {1, 30, 300}, CONTESTED_SHARES = {0, 0, 1.5};
 
 static void *room_for(gw_nvml_gpu *gpu, unsigned entries)
 {

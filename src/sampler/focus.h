@@ -32,8 +32,8 @@ typedef struct {
 
 void gw_focus_begin_tick(gw_focus *focus, double at_s, double step_s, bool last);
 
-/* A gw_planning_fn. */
-gw_nvml_plan gw_focus_plan(void *focus, gw_smi_index index);
+/* A gw_planning_fn, whose context is the focus. */
+gw_nvml_plan gw_focus_plan(void *context, gw_smi_index index);
 
 void gw_focus_learn(gw_focus *focus, size_t position, const gw_nvml_gpu *gpu,
                     const gw_company *company);
