@@ -26,8 +26,8 @@ typedef struct {
     json_t *site, *env;
     char *command;
     double started_s; /* on its node's clock; 0 if unknown */
-    int first_pid;
-    bool has_end; /* though a watch that was attached does not know how the task ended */
+    int first_pid;    /* of the task's own; a sibling's may come before it */
+    bool has_end;     /* though a watch that was attached does not know how the task ended */
     gw_process *processes;
     gw_wait *waits;
     int *seats; /* for each GPU of the recording, or GW_NO_GPU */

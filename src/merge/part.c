@@ -18,6 +18,7 @@ static int rank_in(const json_t *site)
 static bool is_copy(const gw_part_of_job *a, const gw_part_of_job *b)
 {
     return a->started_s == b->started_s && a->first_pid == b->first_pid &&
+           (a->first_pid || a->task.duration_s == b->task.duration_s) &&
            a->task.rank == b->task.rank && strcmp(a->task.host, b->task.host) == 0;
 }
 
@@ -88,7 +89,8 @@ static void describe_task(gw_part_of_job *part, const gw_timeline *own)
         GW_COPY(own->gpus[i]->names.host, own->host);
     }
     part->started_s = own->epoch_s;
-    part->first_pid = own->process_count ? own->processes[0].pid : 0;
+    for (size_t i = 0; i < own->process_count && !part->first_pid; i++)
+        part->first_pid = own->processes[i].owner == GW_OWNER_JOB ? own->processes[i].pid : 0;
     part->has_end = own->ending.known || (own->attached && !own->unfinished);
 }
 

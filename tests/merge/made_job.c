@@ -86,14 +86,14 @@ static void describe_task(maker *self)
         json_object_set_new(env, "SLURM_GPUS_ON_NODE", json_sprintf("%d", job->gpus_per_node));
     describe_run(self, env);
     describe_gpus(self);
-    for (int turn = 0; turn < self->siblings; turn++) {
-        int local = (self->local + turn) % self->siblings;
+    for (int local = 0; local < self->siblings; local++) {
+        bool is_own = local == self->local;
         gw_process process = {.pid = FIRST_PID + local,
                               .start_ticks = 500,
-                              .owner = turn ? GW_OWNER_OTHER : GW_OWNER_JOB,
+                              .owner = is_own ? GW_OWNER_JOB : GW_OWNER_OTHER,
                               .traits = GW_TRAIT_MAPS_READ | GW_TRAIT_LIBCUDA,
                               .name = "python",
-                              .env = turn ? NULL : env};
+                              .env = is_own ? env : NULL};
         GW_COPY(process.job, job->unscheduled ? "" : job_id(job));
         if (sees(self, gpu_of(self, local)))
             gw_stream_write_note(&self->out, gw_note_process(&process));

@@ -133,7 +133,10 @@ static void a_gpu_that_all_tasks_see_is_one_and_siblings_are_no_strangers(void *
 {
     (void)state;
     made_job job = healthy(2, 4, SEES_WHOLE_NODE);
-    job.unscheduled = true;
+    job.unscheduled = job.unranked = true;
+    assert_string_equal(findings_in((files){.job = job}), "");
+    assert_int_equal(timeline->team.count, 8);
+    job.unranked = false;
     assert_string_equal(findings_in((files){.job = job}), "");
     assert_int_equal(timeline->gpu_count, 8);
     assert_int_equal(timeline->process_count, 8);
