@@ -61,7 +61,7 @@ start_process_cases() {
     start sampler-killed-often 'for _ in 1 2 3; do kill -9 $(helper sampler); cut -d" " -f1 /proc/uptime >>killed; sleep 0.5; done' -- --json=a.json
     start recorder-killed 'recorded a.gpuwhy; kill -9 $(helper recorder); sleep 1' -- -o a.gpuwhy
 
-    cc -shared -fPIC -o shim.so "$BATS_TEST_DIRNAME/faults_shim.c"
+    cc -shared -fPIC -D_GNU_SOURCE -o shim.so "$BATS_TEST_DIRNAME/faults_shim.c"
     local shim=(env LD_PRELOAD="$PWD/shim.so" ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0")
     start clock-steps "$work"'; touch clock-back; sleep 3; mv clock-back clock-forward; wait' \
         "${shim[@]}" -- -o a.gpuwhy --json=a.json

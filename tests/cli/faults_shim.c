@@ -1,7 +1,6 @@
 /* Preloaded by faults.bats. Files in the working folder turn its faults on:
  *   clock-back, clock-forward   the wall clock is a day out
  *   crash-in-watch, crash-in-report   the `gpuwhy` process crashes there */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,12 +22,12 @@ static void crash_if(const char *fault)
         *(volatile int *)8 = 0;
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int status = (int)syscall(SYS_clock_gettime, clock, now);
-    if (clock == CLOCK_REALTIME) {
+    int status = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_REALTIME) {
         crash_if("crash-in-watch");
-        now->tv_sec += 86400L * (is_on("clock-forward") - is_on("clock-back"));
+        tp->tv_sec += 86400L * (is_on("clock-forward") - is_on("clock-back"));
     }
     return status;
 }
