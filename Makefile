@@ -72,6 +72,10 @@ bench: all ## measure `gpuwhy explain` on large logs and traces, the trace libra
 	@scripts/deps bench
 	@bench/explain-csv build/gpuwhy
 	@bench/trace build
+	@bench/week build
+	@bench/soak build
+	@bench/kills build
+	@bench/run-true build
 	@bench/peers/table build
 
 accuracy: all ## record the simulated workloads once, and print how often the first finding is right

@@ -14,6 +14,7 @@ add_executable(gpuwhy ${cli_sources} ${GPUWHY_EXTRA_SOURCES})
 target_link_libraries(gpuwhy PRIVATE gpuwhy-core)
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+include(import/row_path.cmake)
 include(top/top.cmake)
 include(exporter/exporter.cmake OPTIONAL)
 include(prometheus/prometheus.cmake OPTIONAL)
@@ -33,3 +34,7 @@ add_custom_command(TARGET gpuwhy POST_BUILD
   COMMAND gpuwhy shell --man ${share}/man/man1 --completion bash
           > ${share}/bash-completion/completions/gpuwhy
   COMMAND gpuwhy shell --completion zsh > ${share}/zsh/site-functions/_gpuwhy)
+
+# For bench/week and bench/soak.
+add_executable(long-run EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/long-run.c)
+target_link_libraries(long-run PRIVATE gpuwhy-core)

@@ -91,7 +91,7 @@ static void add_part(gw_activity *activity, const gw_readings *host, gw_stretch 
         return;
     gw_ticks ticks;
     if (host)
-        ticks = gw_ticks_of(host, now.to_s, now.length_s, util_pct);
+        gw_ticks_fill(&ticks, host, now.to_s, now.length_s, util_pct);
     step(&activity->faint, &now, host ? &ticks : NULL, util_pct, NOISE_PCT, NOISE_PCT);
     step(&activity->strong, &now, host ? &ticks : NULL, util_pct, GW_PAUSE_PCT, RESUME_PCT);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A step this much longer than the one before is a hole: nothing is known of it. */
 static const double HOLE_STEPS = 10;
@@ -114,7 +115,8 @@ static void attribute(gw_gpu *gpu, const gw_sample *sample, double step_s)
     bool held = sums.count[GW_OWNER_JOB] > 0;
     gpu->job_held |= held;
     gpu->others_held_s += rivals(&sums) ? step_s : 0;
-    gw_readings job = {0};
+    gw_readings job;
+    memset(&job, 0, offsetof(gw_readings, value)); /* a value means nothing without its bit */
     job_memory(device, &sums, &job);
     if (gw_has(device, GW_UTIL_PCT)) {
         double device_pct = device->value[GW_UTIL_PCT];
@@ -190,7 +192,10 @@ void gw_gpu_add(gw_gpu *gpu, const gw_sample *sample, bool by_process)
 
     bool held = gw_has(readings, GW_MEMORY_USED_MIB) &&
                 readings->value[GW_MEMORY_USED_MIB] >= GW_CONTEXT_MIB;
-    gw_activity_add(&gpu->device, sample, step_s, readings, held);
+    /* Once the job has a share of its own, the host's side is held against that alone. */
+    gw_sample whole = *sample;
+    whole.host = gpu->job_held ? NULL : sample->host;
+    gw_activity_add(&gpu->device, &whole, step_s, readings, held);
     if (by_process)
         attribute(gpu, sample, step_s);
 }

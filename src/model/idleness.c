@@ -1,5 +1,7 @@
 #include "model/idleness.h"
 
+#include <string.h>
+
 /* Blocked tasks are counted at a moment, so it takes several ticks to know their share. */
 static const int CHUNK_TICKS = 10;
 /* A checkpoint is megabytes at the least, and stands out from logging. */
@@ -11,17 +13,22 @@ static const double LEAST_QUEUED_CORES = 0.25, OVERSUBSCRIBED = 1.25, THROTTLED_
 /* Other jobs leave it under 40% of the CPU time that it asks for. */
 static const double CROWDED_OUT = 1.5;
 
-gw_ticks gw_ticks_of(const gw_readings *host, double at_s, double step_s, double util_pct)
+void gw_ticks_fill(gw_ticks *restrict tick, const gw_readings *host, double at_s, double step_s,
+                   double util_pct)
 {
-    gw_ticks tick = {.idle_s = step_s * (1 - util_pct / 100),
-                     .from_s = GW_MAX(at_s - step_s, 0),
-                     .to_s = at_s,
-                     .ticks = 1};
-    gw_host_sums_add(&tick.host, host, step_s);
-    return tick;
+    tick->idle_s = step_s * (1 - util_pct / 100);
+    tick->from_s = GW_MAX(at_s - step_s, 0);
+    tick->to_s = at_s;
+    tick->ticks = 1;
+    tick->host.length_s = step_s;
+    for (int i = 0; i < GW_HOST_METRIC_COUNT; i++) {
+        bool known = gw_has(host, GW_FIRST_HOST_METRIC + i);
+        tick->host.metrics[i].known_s = known ? step_s : 0;
+        tick->host.metrics[i].integral = known ? step_s * host->value[GW_FIRST_HOST_METRIC + i] : 0;
+    }
 }
 
-static void move(gw_ticks *into, gw_ticks *from)
+static void add(gw_ticks *restrict into, const gw_ticks *restrict from)
 {
     if (!from->ticks)
         return;
@@ -30,6 +37,13 @@ static void move(gw_ticks *into, gw_ticks *from)
     into->idle_s += from->idle_s;
     into->ticks += from->ticks;
     gw_host_sums_merge(&into->host, &from->host);
+}
+
+static void move(gw_ticks *into, gw_ticks *from)
+{
+    if (!from->ticks)
+        return;
+    add(into, from);
     *from = (gw_ticks){0};
 }
 
@@ -141,8 +155,7 @@ static gw_host_state book_gap(gw_idleness *idleness, gw_ticks after)
 
 void gw_idleness_pause(gw_idleness *idleness, const gw_ticks *tick)
 {
-    gw_ticks copy = *tick;
-    move(&idleness->pause, &copy);
+    add(&idleness->pause, tick);
 }
 
 gw_host_state gw_idleness_work(gw_idleness *idleness, const gw_ticks *tick, gw_resumption after)
@@ -154,9 +167,9 @@ gw_host_state gw_idleness_work(gw_idleness *idleness, const gw_ticks *tick, gw_r
         idleness->pause = (gw_ticks){0};
         return GW_HOST_UNSEEN;
     }
-    move(&idleness->chunk, &idleness->edge);
+    add(&idleness->chunk, &idleness->edge);
     move(&idleness->chunk, &idleness->pause);
-    idleness->edge = *tick;
+    memcpy(&idleness->edge, tick, sizeof *tick);
     if (idleness->chunk.ticks >= CHUNK_TICKS)
         book_chunk(idleness);
     return GW_HOST_UNSEEN;

@@ -38,7 +38,8 @@ typedef struct {
     gw_ticks chunk, edge, pause;
 } gw_idleness;
 
-gw_ticks gw_ticks_of(const gw_readings *host, double at_s, double step_s, double util_pct);
+void gw_ticks_fill(gw_ticks *tick, const gw_readings *host, double at_s, double step_s,
+                   double util_pct);
 
 /* A tick in which the GPU rested. */
 void gw_idleness_pause(gw_idleness *idleness, const gw_ticks *tick);

@@ -158,6 +158,22 @@ gw_process *gw_timeline_find_process(const gw_timeline *timeline, int pid)
     return NULL;
 }
 
+static uint16_t *hint_for(gw_timeline *timeline, int pid)
+{
+    return &timeline->holder_at[(unsigned)pid % GW_COUNT(timeline->holder_at)];
+}
+
+/* Every sample asks for the same few, which are among the oldest. A hint is a position plus one. */
+static gw_process *find_holder(gw_timeline *timeline, int pid)
+{
+    uint16_t *hint = hint_for(timeline, pid);
+    if (*hint && *hint <= timeline->process_count && timeline->processes[*hint - 1].pid == pid)
+        return &timeline->processes[*hint - 1];
+    gw_process *process = gw_timeline_find_process(timeline, pid);
+    *hint = process ? (uint16_t)(process - timeline->processes + 1) : 0;
+    return process;
+}
+
 static void drop_a_process(gw_timeline *timeline)
 {
     /* The first is the job's command, and the newest may be about to show on a GPU. */
@@ -171,6 +187,7 @@ static void drop_a_process(gw_timeline *timeline)
     timeline->process_count--;
     memmove(timeline->processes + victim, timeline->processes + victim + 1,
             (timeline->process_count - victim) * sizeof(gw_process));
+    memset(timeline->holder_at, 0, sizeof timeline->holder_at);
     timeline->processes_dropped = true;
 }
 
@@ -186,6 +203,7 @@ gw_process *gw_timeline_process(gw_timeline *timeline, int pid, int64_t start_ti
         return NULL;
     process = &timeline->processes[timeline->process_count++];
     *process = (gw_process){.pid = pid, .start_ticks = start_ticks};
+    *hint_for(timeline, pid) = 0;
     return process;
 }
 
@@ -250,7 +268,7 @@ void gw_timeline_add_holders(gw_timeline *timeline, const gw_sample *sample)
         const gw_holder *holder = &sample->holders[i];
         if (!holder->pid)
             continue;
-        gw_process *process = gw_timeline_find_process(timeline, holder->pid);
+        gw_process *process = find_holder(timeline, holder->pid);
         if (!process && (process = gw_timeline_process(timeline, holder->pid, 0)))
             process->owner = gw_owner_of(holder);
         if (process)

@@ -100,7 +100,8 @@ typedef struct {
     gw_process *processes;
     size_t process_count, process_capacity;
     bool processes_dropped;
-    unsigned job_traits; /* of all the job's processes together, dropped ones included */
+    uint16_t holder_at[256]; /* by PID: where a holder was last found in `processes` */
+    unsigned job_traits;     /* of all the job's processes together, dropped ones included */
     gw_wait *waits;
     size_t wait_count, wait_capacity;
     double job_cpu_s, job_cpu_at_s;
