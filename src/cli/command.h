@@ -66,6 +66,9 @@ int gw_parse_options(const gw_command *command, int argc, char **argv,
 /* The files that the parsed command line names, as options or arguments; NULL past the last. */
 const char *gw_named_file(size_t position);
 
+/* Adds one whose name was worked out later. The text must last. */
+void gw_name_file(const char *path);
+
 void gw_print_help(const gw_command *command);
 
 /* Prints "gpuwhy: ..." on stderr, and returns GW_EXIT_USAGE. */

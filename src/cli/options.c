@@ -57,13 +57,18 @@ const char *gw_named_file(size_t position)
     return position < named.argument_count ? named.arguments[position] : NULL;
 }
 
+void gw_name_file(const char *path)
+{
+    if (path && named.value_count < MAX_OPTIONS)
+        named.values[named.value_count++] = path;
+}
+
 static void note_file(const gw_command *command, int id, const char *value)
 {
     const gw_option *option;
     for (size_t i = 0; value && (option = gw_option_at(command, i)); i++)
-        if (option->id == id && named.value_count < MAX_OPTIONS &&
-            (strstr(option->value, "FILE") || strstr(option->value, "DIR")))
-            named.values[named.value_count++] = value;
+        if (option->id == id && (strstr(option->value, "FILE") || strstr(option->value, "DIR")))
+            gw_name_file(value);
 }
 
 int gw_parse_options(const gw_command *command, int argc, char **argv,

@@ -122,6 +122,7 @@ static void expand_names(gw_watching *watching)
         const char **path = path_of(watching, i);
         if (*path)
             *path = watching->names[i] = gw_expand_name(*path, &values);
+        gw_name_file(*path);
     }
 }
 

@@ -60,6 +60,11 @@ place() {
     [ "$(find .. -type f | LC_ALL=C sort | xargs)" = '../in/_._a_b ../in/in/_.' ]
 }
 
+@test "--redact hides a name as it was expanded" {
+    "$GPUWHY" run --redact -o no/private-%p --json=report.json -- true
+    holds report.json '.notes | any(test("no recording")) and all(test("private") | not)'
+}
+
 @test "attach names its files after the job that it watches" {
     SLURM_JOB_ID=9 SLURM_PROCID=4 sleep 30 3>&- &
     until [ "$(cat /proc/$!/comm)" = sleep ]; do sleep 0.01; done

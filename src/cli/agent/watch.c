@@ -101,6 +101,8 @@ static bool sample_until_asked(session *self)
         int status;
         for (pid_t pid; self->sampling && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
             gw_watch_reaped(&self->watch, pid, status);
+        if (self->sampling)
+            gw_watch_tend(&self->watch);
         if (self->sampling && !root_runs(&self->root)) {
             stop_sampling(self);
             gw_agent_say(GW_SAYS_ENDED, NULL, 0);
