@@ -36,7 +36,7 @@ typedef struct {
 gw_fleet_table gw_fleet_table_of(const json_t *report, size_t most_rows);
 
 /* Empty if unknown. */
-gw_name gw_fleet_cell(const gw_fleet_table *table, size_t row, gw_fleet_column column);
+gw_name gw_fleet_cell(const gw_fleet_table *table, size_t position, gw_fleet_column column);
 
 static inline bool gw_is_figure(gw_fleet_column column)
 {

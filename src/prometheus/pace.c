@@ -150,8 +150,10 @@ static bool walk(survey *all, gw_prometheus *prometheus, const char *matchers)
 bool gw_find_intervals(gw_sheet *sheet, gw_prometheus *prometheus, const char *matchers)
 {
     survey all = {.sheet = sheet, .of_line = calloc(sheet->count + 1, sizeof(int))};
-    bool found = all.of_line && count_by_target(&all) ? walk(&all, prometheus, matchers)
-                                                      : gw_fail(prometheus->error, "out of memory");
+    bool counted = all.of_line && count_by_target(&all);
+    if (!counted)
+        gw_fail(prometheus->error, "out of memory");
+    bool found = counted && walk(&all, prometheus, matchers);
     for (size_t i = 0; found && i < sheet->count; i++)
         for (int step = GW_MAX(sheet->lines[i].first, 0); step <= sheet->lines[i].last; step++)
             gw_sheet_cells(sheet, &sheet->lines[i], step)[GW_COLUMN_INTERVAL_S] =
