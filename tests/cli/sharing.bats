@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --markdown and --redact.
+# shellcheck disable=SC2016
 
 load common
 
