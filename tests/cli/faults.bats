@@ -57,7 +57,7 @@ start_process_cases() {
     local work='"$WORKLOAD" healthy --seconds 14 >/dev/null & recorded a.gpuwhy; sleep 2'
     start sampler-killed "$work"'; kill -9 $(helper sampler); wait' -- -o a.gpuwhy --json=a.json
     start sampler-crashed 'recorded a.gpuwhy; kill -SEGV $(helper sampler); sleep 0.5; helper sampler >/dev/null; sleep 3' \
-        -- -o a.gpuwhy --json=a.json
+        env ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" -- -o a.gpuwhy --json=a.json
     start sampler-killed-often 'for _ in 1 2 3; do kill -9 $(helper sampler); cut -d" " -f1 /proc/uptime >>killed; sleep 0.5; done' -- --json=a.json
     start recorder-killed 'recorded a.gpuwhy; kill -9 $(helper recorder); sleep 1' -- -o a.gpuwhy
 
