@@ -63,7 +63,7 @@ setup_file() {
         "$WORKLOAD" stalls --device 1
     fault block-all '{"faults": [{"call": "nvmlDevice*", "action": "block", "after_s": 3}], "gpus": [{}, {}]}' \
         "$WORKLOAD" healthy
-    fault crash '{"gpus": [{"faults": [{"call": "nvmlDeviceGetMemoryInfo_v2", "action": "crash", "after_s": 3}]}]}' \
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_segv=0 fault crash '{"gpus": [{"faults": [{"call": "nvmlDeviceGetMemoryInfo_v2", "action": "crash", "after_s": 3}]}]}' \
         "$WORKLOAD" healthy
     fault garbage '{"faults": [{"call": "nvml*", "action": "garbage", "after_s": 4, "for_s": 3}], "gpus": [{"cc": "9.0"}]}' \
         "$WORKLOAD" healthy
