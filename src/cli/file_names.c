@@ -20,6 +20,8 @@ gw_name_values gw_name_values_of(const json_t *site, int pid)
 {
     gw_name_values values = {.pid = gw_phrasef("%d", pid)};
     gethostname(values.host, sizeof values.host - 1);
+    if (!values.host[0])
+        GW_COPY(values.host, "localhost");
     values.rank = values.job = unique_word(pid);
     const json_t *rank = json_object_get(site, "rank");
     if (rank)
@@ -33,7 +35,7 @@ static const char *value_of(char letter, const gw_name_values *values)
 {
     switch (letter) {
     case 'h':
-        return values->host[0] ? values->host : "localhost";
+        return values->host;
     case 'r':
         return values->rank.text;
     case 'j':
