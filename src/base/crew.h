@@ -1,5 +1,6 @@
-/* The same work on each GPU, a thread apiece, so that one that blocks holds up no other. A thread
- * can outlive the call, so this is for helper processes, whose data lasts until they end. */
+/* The same work on each GPU. One thread does it for all in turn; if that is slow, the rest get a
+ * thread apiece, so that one that blocks holds up no other. A thread can outlive the call, so this
+ * is for helper processes, whose data lasts until they end. */
 #ifndef GW_CREW_H
 #define GW_CREW_H
 
@@ -9,8 +10,9 @@
 
 /* Starts zeroed, as the first member of whatever the work is about. */
 typedef struct gw_errand {
-    bool late; /* its thread is still at work, and owns the rest of the struct */
-    atomic_bool busy;
+    bool late;                 /* its thread is still at work, and owns the rest of the struct */
+    atomic_bool busy, waiting; /* for a thread to take it */
+    struct gw_errand *next;
     void (*work)(struct gw_errand *);
     int done_fd;
 } gw_errand;
