@@ -24,6 +24,8 @@ typedef struct {
 void gw_redaction_add(gw_redaction *redaction, gw_secret_kind kind, const char *text);
 /* PBS names a job 1234.server. */
 void gw_redaction_add_job(gw_redaction *redaction, const char *job);
+/* The hosts and paths among the variables that a recording keeps. */
+void gw_redaction_add_env(gw_redaction *redaction, const json_t *env);
 /* A path may have spaces, so each runs to the end of its clause, at "; ". */
 void gw_redaction_add_paths_in(gw_redaction *redaction, const char *clauses);
 gw_redaction gw_redaction_copy(const gw_redaction *from);
@@ -34,16 +36,19 @@ void gw_redaction_free(gw_redaction *redaction);
 void gw_redact_text(gw_redaction *redaction, char *text, size_t size);
 #define GW_REDACT(redaction, array) gw_redact_text(redaction, array, sizeof(array))
 
+/* The same for a sentence of ours, once the users' texts that it may quote have been redacted.
+ * A user or host called "data" or "work" that was in none of them is taken for the word. */
+void gw_redact_sentence(gw_redaction *redaction, char *text, size_t size);
+#define GW_REDACT_SENTENCE(redaction, array) gw_redact_sentence(redaction, array, sizeof(array))
+
 /* Adds a path and replaces it, unless it is one that every node has. */
 void gw_redact_path(gw_redaction *redaction, char *path, size_t size);
 
 /* Redacts every string in an object or array. */
 void gw_redact_json(gw_redaction *redaction, json_t *value);
 
-/* Adds a timeline's secrets, and changes it in place. */
-void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline);
-
-/* Both the diagnosis and its timeline. The findings stay what they were. */
+/* Adds the timeline's secrets, and changes it and the diagnosis in place. The findings stay what
+ * they were. */
 void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis);
 
 /* Appends whole records of this node's stream to `out`, without their secrets or those of `own`. */

@@ -28,10 +28,11 @@ static bool redact_note(const gw_redaction *own, json_t *note)
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     gw_redaction redaction = gw_redaction_copy(own);
-    gw_redaction_add(&redaction, GW_SECRET_HOST, host);
+    /* The job comes first, so that its server has one number on every node and in every note. */
     gw_redaction_add_job(&redaction, gw_env(note, "job"));
     gw_redaction_add_job(&redaction, gw_env(json_object_get(note, "site"), "job"));
-    gw_redaction_add_job(&redaction, gw_env(json_object_get(note, "env"), "PBS_JOBID"));
+    gw_redaction_add_env(&redaction, json_object_get(note, "env"));
+    gw_redaction_add(&redaction, GW_SECRET_HOST, host);
     gw_redaction_add(&redaction, GW_SECRET_COMMAND, gw_env(note, "command"));
     gw_redaction_add(&redaction, GW_SECRET_PATH, gw_env(note, "path"));
     gw_redaction_add(&redaction, GW_SECRET_PATH, gw_env(note, "file"));

@@ -38,6 +38,7 @@ static void add_secrets(gw_redaction *redaction, const gw_timeline *timeline)
     if (timeline->team.count)
         add_tasks(redaction, &timeline->team);
     gw_redaction_add_job(redaction, gw_env(timeline->site, "job"));
+    gw_redaction_add_env(redaction, timeline->env);
     gw_redaction_add(redaction, GW_SECRET_COMMAND, timeline->command);
     for (size_t i = 0; i < timeline->process_count; i++) {
         gw_redaction_add(redaction, GW_SECRET_COMMAND, timeline->processes[i].command);
@@ -70,17 +71,11 @@ static void redact_process(gw_redaction *redaction, gw_process *process)
     json_decref(command);
 }
 
-void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline)
+static void redact_users_texts(gw_redaction *redaction, gw_timeline *timeline)
 {
-    add_secrets(redaction, timeline);
-    GW_REDACT(redaction, timeline->host);
     GW_REDACT(redaction, timeline->command);
-    GW_REDACT(redaction, timeline->driver.problem);
-    GW_REDACT(redaction, timeline->sampler_problem);
     GW_REDACT(redaction, timeline->host_side.read.path);
     GW_REDACT(redaction, timeline->host_side.written.path);
-    GW_REDACT(redaction, timeline->stacks.problem);
-    GW_REDACT(redaction, timeline->traces.problem);
     GW_REDACT(redaction, timeline->traces.library);
     gw_redact_json(redaction, timeline->env);
     gw_redact_json(redaction, timeline->site);
@@ -94,28 +89,42 @@ void gw_redact_timeline(gw_redaction *redaction, gw_timeline *timeline)
         GW_REDACT(redaction, timeline->waits[i].text);
     for (size_t i = 0; i < timeline->stacks.count; i++)
         GW_REDACT(redaction, timeline->stacks.places[i].file);
-    for (size_t i = 0; i < timeline->remark_count; i++)
-        GW_REDACT(redaction, timeline->remarks[i]);
     for (gw_message_kind kind = 0; kind < GW_MESSAGE_KIND_COUNT; kind++) {
         GW_REDACT(redaction, timeline->messages.first[kind].file);
         GW_REDACT(redaction, timeline->messages.first[kind].text);
     }
 }
 
-void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis)
+static void redact_sentences(gw_redaction *redaction, gw_diagnosis *diagnosis,
+                             gw_timeline *timeline)
 {
-    gw_redact_timeline(redaction, (gw_timeline *)diagnosis->timeline);
-    /* It points into the site, whose string may just have been replaced. */
-    if (diagnosis->allocation.job)
-        diagnosis->allocation.job = gw_env(diagnosis->timeline->site, "job");
-    GW_REDACT(redaction, diagnosis->verdict);
+    GW_REDACT_SENTENCE(redaction, timeline->driver.problem);
+    GW_REDACT_SENTENCE(redaction, timeline->sampler_problem);
+    GW_REDACT_SENTENCE(redaction, timeline->stacks.problem);
+    GW_REDACT_SENTENCE(redaction, timeline->traces.problem);
+    for (size_t i = 0; i < timeline->remark_count; i++)
+        GW_REDACT_SENTENCE(redaction, timeline->remarks[i]);
+    GW_REDACT_SENTENCE(redaction, diagnosis->verdict);
     for (size_t i = 0; i < diagnosis->unchecked_count; i++)
-        GW_REDACT(redaction, diagnosis->unchecked[i].reason);
+        GW_REDACT_SENTENCE(redaction, diagnosis->unchecked[i].reason);
     for (size_t i = 0; i < diagnosis->finding_count; i++) {
         gw_finding *finding = &diagnosis->findings[i];
-        GW_REDACT(redaction, finding->summary);
-        GW_REDACT(redaction, finding->fix);
+        GW_REDACT_SENTENCE(redaction, finding->summary);
+        GW_REDACT_SENTENCE(redaction, finding->fix);
         for (size_t line = 0; line < finding->evidence_count; line++)
-            GW_REDACT(redaction, finding->evidence[line]);
+            GW_REDACT_SENTENCE(redaction, finding->evidence[line]);
     }
+}
+
+void gw_redact_diagnosis(gw_redaction *redaction, gw_diagnosis *diagnosis)
+{
+    gw_timeline *timeline = (gw_timeline *)diagnosis->timeline;
+    add_secrets(redaction, timeline);
+    redact_users_texts(redaction, timeline);
+    /* It points into the site, whose string may just have been replaced. */
+    if (diagnosis->allocation.job)
+        diagnosis->allocation.job = gw_env(timeline->site, "job");
+    redact_sentences(redaction, diagnosis, timeline);
+    /* Last, since no finding quotes it. */
+    GW_REDACT(redaction, timeline->host);
 }

@@ -13,13 +13,15 @@ typedef struct gw_secret {
     char *text;
     size_t least; /* how much of it must be there */
     gw_phrase stand_in;
+    bool may_be_word; /* a name of letters only, not yet met in users' text */
 } secret;
 
 /* A sentence may hold only the start of a long secret. */
 static const size_t TELLING_START = 12;
 
 /* These name nobody, and the findings need the words. */
-static const char *const COMMON_NAMES[] = {"root", "user", "host", "node", "gpu", "job"};
+static const char *const COMMON_NAMES[] = {"root", "user",   "host", "node",   "gpu",
+                                           "job",  "nvidia", "cuda", "python", "torch"};
 
 /* Every node has these, and the fixes name them. */
 static const char *const SYSTEM_PATHS[] = {
@@ -67,7 +69,9 @@ static secret *add(gw_redaction *redaction, gw_secret_kind kind, const char *tex
         return NULL;
     }
     secret *added = &redaction->secrets[redaction->count++];
-    *added = (secret){kind, copy, length, {PATH}};
+    *added = (secret){kind, copy, length, {PATH}, kind <= GW_SECRET_HOST};
+    for (; added->may_be_word && *copy; copy++)
+        added->may_be_word = isalpha((unsigned char)*copy);
     return added;
 }
 
@@ -75,8 +79,9 @@ void gw_redaction_add(gw_redaction *redaction, gw_secret_kind kind, const char *
 {
     if (!text || !*text || (kind <= GW_SECRET_HOST && is_common(text, strlen(text))))
         return;
-    /* A file called "input" is just a word. */
-    if (kind == GW_SECRET_PATH && !strpbrk(text, "./_0123456789"))
+    /* A file called "input" is just a word, and one called "1" a number. */
+    if (kind == GW_SECRET_PATH &&
+        (!strpbrk(text, "./_0123456789") || !text[strspn(text, ".-0123456789")]))
         return;
     gw_phrase program = {""};
     size_t telling = kind == GW_SECRET_COMMAND ? describe_command(text, &program) : 0;
@@ -105,6 +110,18 @@ void gw_redaction_add_job(gw_redaction *redaction, const char *job)
     const char *dot = job ? strchr(job, '.') : NULL;
     if (dot && isalpha((unsigned char)dot[1]))
         gw_redaction_add(redaction, GW_SECRET_HOST, dot + 1);
+}
+
+void gw_redaction_add_env(gw_redaction *redaction, const json_t *env)
+{
+    gw_redaction_add_job(redaction, gw_env(env, "PBS_JOBID"));
+    gw_redaction_add(redaction, GW_SECRET_HOST, gw_env(env, "SGE_O_HOST"));
+    gw_redaction_add(redaction, GW_SECRET_HOST, gw_env(env, "KUBERNETES_SERVICE_HOST"));
+    const char *slot = gw_env(env, "_CONDOR_SLOT"), *machine = slot ? strrchr(slot, '@') : NULL;
+    gw_redaction_add(redaction, GW_SECRET_HOST, machine ? machine + 1 : NULL);
+    static const char *const paths[] = {"SGE_ROOT", "_CONDOR_JOB_AD", "_CONDOR_MACHINE_AD"};
+    for (size_t i = 0; i < GW_COUNT(paths); i++)
+        gw_redaction_add(redaction, GW_SECRET_PATH, gw_env(env, paths[i]));
 }
 
 void gw_redaction_add_paths_in(gw_redaction *redaction, const char *clauses)
@@ -140,19 +157,20 @@ static bool joins(char a, char b)
 }
 
 /* The secret of which most stands at `text`. Of equals, one that is there whole. */
-static size_t match_secret(const gw_redaction *redaction, const char *text, const char **stand_in)
+static size_t match_secret(gw_redaction *redaction, const char *text, bool spares_words,
+                           secret **found)
 {
     size_t best = 0;
-    for (const secret *known = redaction->secrets; known < redaction->secrets + redaction->count;
+    for (secret *known = redaction->secrets; known < redaction->secrets + redaction->count;
          known++) {
         size_t same = 0;
         while (text[same] && text[same] == known->text[same])
             same++;
         bool whole = !known->text[same];
         if (same >= known->least && (same > best || (same == best && whole)) &&
-            !joins(text[same - 1], text[same])) {
+            !joins(text[same - 1], text[same]) && !(spares_words && known->may_be_word)) {
             best = same;
-            *stand_in = known->stand_in.text;
+            *found = known;
         }
     }
     return best;
@@ -197,20 +215,31 @@ static size_t match_address(const char *text)
 }
 
 /* How much at `text` is private. `begins`: a word begins there. */
-static size_t match(const gw_redaction *redaction, const char *text, bool begins,
+static size_t match(gw_redaction *redaction, const char *text, bool begins, bool spares_words,
                     const char **stand_in)
 {
-    size_t length = match_secret(redaction, text, stand_in), word = word_length(text);
+    secret *found = NULL;
+    size_t length = match_secret(redaction, text, spares_words, &found), word = word_length(text);
     if (begins && word > length && !strchr("('", *text) && is_private_path(text, word)) {
         *stand_in = PATH;
         return word;
     }
-    if (!length && begins && (length = match_address(text)))
+    if (found) {
+        *stand_in = found->stand_in.text;
+        found->may_be_word = false;
+    } else if (begins && (length = match_address(text))) {
         *stand_in = "<address>";
+    }
     return length;
 }
 
-void gw_redact_text(gw_redaction *redaction, char *text, size_t size)
+/* Where a sentence of ours would name a host. */
+static bool is_place_of_name(const char *sentence, const char *at)
+{
+    return at == sentence || (at - sentence >= 4 && gw_starts_with(at - 4, " on "));
+}
+
+static void redact(gw_redaction *redaction, char *text, size_t size, bool is_ours)
 {
     char *before = strdup(text);
     redaction->failed |= !before;
@@ -218,8 +247,10 @@ void gw_redact_text(gw_redaction *redaction, char *text, size_t size)
     for (const char *at = before; at && *at;) {
         const char *stand_in = NULL;
         bool begins = at == before || strchr(" \n=(`\"'", at[-1]);
-        size_t length =
-            at > before && joins(at[-1], *at) ? 0 : match(redaction, at, begins, &stand_in);
+        bool spares_words = is_ours && !is_place_of_name(before, at);
+        size_t length = at > before && joins(at[-1], *at)
+                            ? 0
+                            : match(redaction, at, begins, spares_words, &stand_in);
         if (length)
             gw_appendf(text, size, "%s", stand_in);
         else
@@ -227,6 +258,16 @@ void gw_redact_text(gw_redaction *redaction, char *text, size_t size)
         at += GW_MAX(length, 1);
     }
     free(before);
+}
+
+void gw_redact_text(gw_redaction *redaction, char *text, size_t size)
+{
+    redact(redaction, text, size, false);
+}
+
+void gw_redact_sentence(gw_redaction *redaction, char *text, size_t size)
+{
+    redact(redaction, text, size, true);
 }
 
 void gw_redact_path(gw_redaction *redaction, char *path, size_t size)

@@ -35,6 +35,12 @@ is_clean() {
     done
 }
 
+# unpack NAME: the records of NAME.gpuwhy go to NAME.bytes.
+unpack() {
+    sqlite3 "$1.gpuwhy" 'select hex(data) from block' | python3 -c 'import sys, zlib
+for line in sys.stdin: sys.stdout.buffer.write(zlib.decompress(bytes.fromhex(line)))' >"$1.bytes"
+}
+
 ids() { jq -c '[.findings[] | [.id, .severity, .gpus]]' "$1"; }
 
 @test "run --redact leaves nothing private in any form, and the findings as they were" {
@@ -49,12 +55,18 @@ ids() { jq -c '[.findings[] | [.id, .severity, .gpus]]' "$1"; }
     "$GPUWHY" explain zebra.gpuwhy --json --html=again.html >again.json
     is_clean again.json again.html
     [ "$(ids again.json)" = "$(ids open.json)" ]
-    for recording in open zebra; do
-        sqlite3 $recording.gpuwhy 'select hex(data) from block' | python3 -c 'import sys, zlib
-for line in sys.stdin: sys.stdout.buffer.write(zlib.decompress(bytes.fromhex(line)))' >$recording.bytes
-    done
+    unpack open
+    unpack zebra
     grep -aq zebra open.bytes
     is_clean zebra.bytes zebra.gpuwhy
+}
+
+@test "the hosts and paths in the schedulers' variables stay out of a redacted recording" {
+    SGE_O_HOST=zebra-login SGE_ROOT="/my zebra" KUBERNETES_SERVICE_HOST=zebra-api \
+        _CONDOR_SLOT=slot1@zebra-alias "$WITH_NODE" a100 "$GPUWHY" run --redact -o env.gpuwhy -- true
+    unpack env
+    grep -aq SGE_O_HOST env.bytes
+    is_clean env.bytes
 }
 
 @test "explain and compare redact a recording that was not" {
@@ -116,4 +128,10 @@ for line in sys.stdin: sys.stdout.buffer.write(zlib.decompress(bytes.fromhex(lin
     run -2 "$GPUWHY" explain --html open.gpuwhy zebra.gpuwhy
     [[ $output == *"--html=FILE"* ]]
     "$GPUWHY" explain open.gpuwhy --json | cmp - open.json
+}
+
+@test "-- is no option's value" {
+    run -2 "$GPUWHY" run -o -- true
+    [[ $output == *"-o needs a value"* ]]
+    [ ! -e ./-- ]
 }

@@ -56,6 +56,26 @@ static void users_and_hosts_stay_distinct(void **state)
     gw_redaction_free(&redaction);
 }
 
+static void a_name_that_is_a_word_goes_only_where_it_is_a_name(void **state)
+{
+    (void)state;
+    gw_redaction redaction = {0};
+    gw_redaction_add(&redaction, GW_SECRET_USER, "data");
+    gw_redaction_add(&redaction, GW_SECRET_USER, "nvidia");
+    gw_redaction_add(&redaction, GW_SECRET_HOST, "work");
+    gw_redaction_add(&redaction, GW_SECRET_HOST, "n1");
+    gw_redaction_add(&redaction, GW_SECRET_PATH, "1");
+    char text[] = "The work of GPU 1 (n1) waits for data, says nvidia-smi on work.       ";
+    GW_REDACT_SENTENCE(&redaction, text);
+    assert_non_null(
+        strstr(text, "The work of GPU 1 (host-2) waits for data, says nvidia-smi on host-1."));
+    becomes(&redaction, "data-loader", "user-1-loader");
+    GW_COPY(text, "PID 3 (data-loader)");
+    GW_REDACT_SENTENCE(&redaction, text);
+    assert_string_equal(text, "PID 3 (user-1-loader)");
+    gw_redaction_free(&redaction);
+}
+
 static void a_command_keeps_its_name_wherever_it_is_cut(void **state)
 {
     (void)state;
@@ -98,6 +118,7 @@ int main(void)
         cmocka_unit_test(paths_and_addresses_go_without_being_known),
         cmocka_unit_test(what_every_node_has_stays),
         cmocka_unit_test(users_and_hosts_stay_distinct),
+        cmocka_unit_test(a_name_that_is_a_word_goes_only_where_it_is_a_name),
         cmocka_unit_test(a_command_keeps_its_name_wherever_it_is_cut),
         cmocka_unit_test(markdown_gets_no_markup_from_users),
     };
