@@ -80,6 +80,24 @@ static void measure(gw_comparison *comparison)
         comparison->speedup = working_share(comparison, 1) / working_share(comparison, 0);
 }
 
+/* From or to no work at all, there is no ratio to give. */
+static bool word_lack_of_work(gw_comparison *comparison)
+{
+    const gw_change *working = comparison->changes;
+    bool before = working->gpu_s[0] > 0, after = working->gpu_s[1] > 0;
+    const gw_diagnosis *idle = comparison->runs[before];
+    bool known = idle->allotted_gpu_s > 0 && !idle->too_short;
+    for (size_t i = 0; i < idle->finding_count; i++)
+        known |= strcmp(idle->findings[i].id, "never-used") == 0;
+    if (before == after || !known)
+        return false;
+    GW_APPENDF(comparison->verdict,
+               after ? "the GPU did no work before, and now works for %.0f%% of the time."
+                     : "the GPU worked for %.0f%% of the time before, and now does no work.",
+               100 * working->share[after]);
+    return true;
+}
+
 static void word_verdict(gw_comparison *comparison)
 {
     static const char *const outcomes[] = {[GW_GAIN_CAME] = "came",
@@ -87,6 +105,9 @@ static void word_verdict(gw_comparison *comparison)
                                            [GW_GAIN_MISSING] = "did not come"};
     const gw_change *working = comparison->changes;
     double speedup = comparison->speedup;
+    bool slower = speedup < 1 / NOTABLE_SPEEDUP;
+    if (word_lack_of_work(comparison))
+        return;
     if (speedup <= 0)
         GW_APPENDF(comparison->verdict,
                    "these runs do not show how the speed changed: the GPU worked for %s in one and "
@@ -96,8 +117,9 @@ static void word_verdict(gw_comparison *comparison)
     else if (!comparison->by_duration)
         GW_APPENDF(comparison->verdict,
                    "the working share went from %.0f%% to %.0f%%, which with the same kernels is "
-                   "%.1fx the pace.",
-                   100 * working_share(comparison, 0), 100 * working_share(comparison, 1), speedup);
+                   "%.1fx %s.",
+                   100 * working_share(comparison, 0), 100 * working_share(comparison, 1),
+                   slower ? 1 / speedup : speedup, slower ? "slower" : "the pace");
     else if (fmax(speedup, 1 / speedup) < NOTABLE_SPEEDUP)
         GW_COPY(comparison->verdict, "the job took as long as before.");
     else
@@ -107,6 +129,19 @@ static void word_verdict(gw_comparison *comparison)
         GW_APPENDF(comparison->verdict, " The gain predicted for %s, at best %.1fx, %s.",
                    comparison->target->id, comparison->target->speedup_max,
                    outcomes[comparison->gain]);
+}
+
+const char *gw_change_status(const gw_comparison *comparison, const gw_change *change)
+{
+    if (change->findings[0] && change->findings[1])
+        return "remains";
+    if (!change->findings[0] && !change->findings[1])
+        return "";
+    const gw_diagnosis *without = comparison->runs[!change->findings[1]];
+    for (size_t i = 0; i < without->unchecked_count; i++)
+        if (strcmp(without->unchecked[i].id, change->cause) == 0)
+            return change->findings[1] ? "not checked before" : "not checked";
+    return change->findings[1] ? "new" : "gone";
 }
 
 void gw_compare(const gw_diagnosis *before, const gw_diagnosis *after, gw_comparison *comparison)

@@ -31,4 +31,8 @@ typedef struct {
 
 void gw_compare(const gw_diagnosis *before, const gw_diagnosis *after, gw_comparison *comparison);
 
+/* "new", "gone" or "remains"; "not checked" or "not checked before" where one run could not show
+ * the finding; "" if neither has it. */
+const char *gw_change_status(const gw_comparison *comparison, const gw_change *change);
+
 #endif

@@ -17,7 +17,8 @@ static void put_side(gw_html_table *table, const gw_html_run *run, const gw_chan
     gw_html(run->out, "<span>%s</span>", gw_html_percent(change->share[side]).text);
 }
 
-static void put_change(gw_html_table *table, const gw_html_run *runs, const gw_change *change)
+static void put_change(gw_html_table *table, const gw_html_run *runs, const gw_change *change,
+                       const char *status)
 {
     int side = change->findings[1] != NULL;
     const gw_finding *finding = change->findings[side];
@@ -25,14 +26,14 @@ static void put_change(gw_html_table *table, const gw_html_run *runs, const gw_c
         return;
     gw_html_cell_open(table);
     if (finding)
-        gw_html(runs->out, "<a href=\"#%s\">%s</a> <b>%s</b>",
+        gw_html(runs->out, "<a href=\"#%s\">%s</a> <b>%s%s</b>",
                 gw_html_finding_id(&runs[side], (size_t)(finding - runs[side].diagnosis->findings))
                     .text,
                 change->cause,
-                !change->findings[0]           ? "is new"
-                : side                         ? "remains"
-                : runs[1].diagnosis->too_short ? "was not checked"
-                                               : "is gone");
+                gw_starts_with(status, "not ")      ? "was "
+                : gw_starts_with(status, "remains") ? ""
+                                                    : "is ",
+                status);
     else
         gw_html_text(runs->out, change->cause);
     put_side(table, &runs[0], change, 0);
@@ -59,7 +60,8 @@ static void put_accounts(const gw_comparison *comparison, const gw_html_run *run
     }
     gw_html_table table = gw_html_table_open(out, columns, GW_COUNT(columns));
     for (size_t i = 0; i < comparison->change_count; i++)
-        put_change(&table, runs, &comparison->changes[i]);
+        put_change(&table, runs, &comparison->changes[i],
+                   gw_change_status(comparison, &comparison->changes[i]));
     gw_html_table_close(&table);
     fputs("</section>\n", out);
 }

@@ -1,13 +1,6 @@
 /* Two runs side by side. */
 #include "report/report.h"
 
-static const char *status_of(const gw_change *change)
-{
-    if (!change->findings[0])
-        return change->findings[1] ? "new" : "";
-    return change->findings[1] ? "remains" : "gone";
-}
-
 static gw_phrase cell(const gw_comparison *comparison, const gw_change *change, int side)
 {
     if (change->gpu_s[side] <= 0)
@@ -43,9 +36,10 @@ void gw_report_comparison(const gw_comparison *comparison, gw_page *page)
             gw_time(after, after->duration_s).text, "");
     for (size_t i = 0; i < comparison->change_count; i++) {
         const gw_change *change = &comparison->changes[i];
-        if (*status_of(change) || GW_MAX(change->share[0], change->share[1]) >= 0.005)
+        const char *status = gw_change_status(comparison, change);
+        if (*status || GW_MAX(change->share[0], change->share[1]) >= 0.005)
             put_row(page, GW_PLAIN, change->cause, cell(comparison, change, 0).text,
-                    cell(comparison, change, 1).text, status_of(change));
+                    cell(comparison, change, 1).text, status);
     }
     if (comparison->runs[1]->too_short || comparison->runs[0]->too_short) {
         gw_page_end(page);
