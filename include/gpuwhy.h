@@ -54,7 +54,8 @@ gpuwhy_report *gpuwhy_look(pid_t pid, gpuwhy_error *error);
 /* Starts to watch a process with its descendants, and returns without waiting for the driver.
  * `options` is NULL, or a list that ends in NULL, of any of these of `gpuwhy attach`:
  * "--interval=MS", "--output=FILE", "--force", "--expect=GPUS", "--stacks" and "--redact".
- * A missing or sick driver is no failure: the report says so. */
+ * A missing or sick driver is no failure: the report says so. The next three calls take the NULL
+ * of a failed start too, as a watch that has ended without a report. */
 gpuwhy_watch *gpuwhy_watch_start(pid_t pid, const char *const *options, gpuwhy_error *error);
 
 /* Waits up to `seconds` for the process to end. Returns 1 if there is no more to watch, else 0. */

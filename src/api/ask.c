@@ -66,25 +66,30 @@ gpuwhy_watch *gpuwhy_watch_start(pid_t pid, const char *const *options, gpuwhy_e
     return NULL;
 }
 
+static bool exists(const gpuwhy_watch *watch, gpuwhy_error *error)
+{
+    return watch || gw_api_fail(error, GPUWHY_BAD_INPUT, "there is no watch");
+}
+
 int gpuwhy_watch_wait(gpuwhy_watch *watch, double seconds)
 {
+    if (!watch)
+        return 1;
     gw_link_await_end(&watch->link, seconds);
     return watch->link.ended;
 }
 
 gpuwhy_report *gpuwhy_watch_report(gpuwhy_watch *watch, gpuwhy_error *error)
 {
-    return gw_link_ask(&watch->link, GW_ASKS_REPORT, error)
+    return exists(watch, error) && gw_link_ask(&watch->link, GW_ASKS_REPORT, error)
                ? gw_link_await(&watch->link, GW_SAYS_REPORT, WATCH_PATIENCE_S, error)
                : NULL;
 }
 
 gpuwhy_report *gpuwhy_watch_stop(gpuwhy_watch *watch, gpuwhy_error *error)
 {
-    if (!watch) {
-        gw_api_fail(error, GPUWHY_BAD_INPUT, "there is no watch to stop");
+    if (!exists(watch, error))
         return NULL;
-    }
     gpuwhy_report *report = NULL;
     if (gw_link_ask(&watch->link, GW_ASKS_STOP, error))
         report = gw_link_await(&watch->link, GW_SAYS_REPORT, WATCH_PATIENCE_S, error);

@@ -113,6 +113,9 @@ static void watch_briefly(void)
 {
     gpuwhy_watch *watch =
         gpuwhy_watch_start((pid_t)strtol(words[0], NULL, 10), (const char **)words + 1, &error);
+    if (!watch)
+        CHECK(gpuwhy_watch_wait(watch, 1) && !gpuwhy_watch_report(watch, NULL) &&
+              !gpuwhy_watch_stop(watch, NULL));
     print(watch ? gpuwhy_watch_stop(watch, &error) : NULL);
 }
 

@@ -145,6 +145,7 @@ END
     refused '--interval takes' watch_briefly 0 --interval=1
     refused 'unknown option --html' watch_briefly 0 --html=x.html
     refused '"stacks" is no option' watch_briefly 0 stacks
+    refused '--output needs a value' watch_briefly 0 --output
     refused 'taken' watch_briefly 0 --output=taken
     [ "$(cat taken)" = old ]
 }

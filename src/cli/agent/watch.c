@@ -2,11 +2,10 @@
 #include "cli/agent/agent.h"
 
 #include "base/message.h"
+#include "cli/pid.h"
 #include "cli/watching.h"
 
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -38,20 +37,15 @@ static bool take_option(void *context, int id, const char *value)
 static bool root_runs(const gw_process *root)
 {
     gw_proc_stat stat;
-    return gw_proc_read_stat(root->pid, &stat) && stat.start_ticks == root->start_ticks &&
-           (stat.state != 'Z' || stat.threads > 1);
+    return gw_pid_is_alive(root->pid, &stat) && stat.start_ticks == root->start_ticks;
 }
 
 static int find_root(session *self, int pid)
 {
-    gw_proc_stat stat = {0};
-    self->root.pid = gw_proc_thread_group(pid);
-    if (!self->root.pid && (kill(pid, 0) == 0 || errno == EPERM))
-        return gw_complain("process %d is hidden from this user.", pid);
-    gw_proc_read_stat(self->root.pid, &stat);
+    gw_proc_stat stat;
+    if (!(self->root.pid = gw_pid_find(pid, &stat)))
+        return GW_EXIT_USAGE;
     self->root.start_ticks = stat.start_ticks;
-    if (!self->root.pid || !root_runs(&self->root))
-        return gw_complain("there is no process %d.", pid);
     gw_proc_inspect(&self->root);
     gw_pids_add(&self->roots, self->root.pid);
     return self->roots.count ? GW_GO_ON : gw_complain("out of memory.");
