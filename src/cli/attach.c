@@ -2,9 +2,9 @@
 #include "cli/watching.h"
 
 #include "cli/delivery.h"
+#include "cli/pid.h"
 #include "sched/members.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -61,11 +61,6 @@ static int parse(int argc, char **argv, settings *chosen)
     return status;
 }
 
-static bool is_alive(int pid, gw_proc_stat *stat)
-{
-    return gw_proc_read_stat(pid, stat) && (stat->state != 'Z' || stat->threads > 1);
-}
-
 static int find_roots(settings *chosen, const char *pid_text)
 {
     if (chosen->job) {
@@ -81,12 +76,9 @@ static int find_roots(settings *chosen, const char *pid_text)
     gw_proc_stat stat;
     if (!gw_parse_integer("attach", pid_text, 1, INT_MAX, &pid))
         return GW_EXIT_USAGE;
-    int group = gw_proc_thread_group(pid);
-    if (!group && (kill(pid, 0) == 0 || errno == EPERM))
-        return gw_complain("process %d is hidden from this user. Run this as its user or as root.",
-                           pid);
-    if (!group || !is_alive(group, &stat))
-        return gw_complain("there is no process %d.", pid);
+    int group = gw_pid_find(pid, &stat);
+    if (!group)
+        return GW_EXIT_USAGE;
     gw_pids_add(&chosen->roots, group);
     return chosen->roots.count ? GW_GO_ON : gw_complain("out of memory.");
 }
@@ -96,7 +88,7 @@ static bool any_alive(const gw_pids *roots, int64_t own_start_ticks)
 {
     gw_proc_stat stat;
     for (size_t i = 0; i < roots->count; i++)
-        if (is_alive(roots->items[i], &stat) && stat.start_ticks <= own_start_ticks)
+        if (gw_pid_is_alive(roots->items[i], &stat) && stat.start_ticks <= own_start_ticks)
             return true;
     return false;
 }
