@@ -15,7 +15,7 @@ static bool find(gw_job_request *asked, gw_import_options *left, gw_prometheus *
     if (left->to && gw_read_timestamp(left->to, &to_s))
         left->to = NULL;
     else
-        to_s = (double)time(NULL);
+        to_s = gw_server_now_s();
     if (left->from && gw_read_timestamp(left->from, &from_s))
         left->from = NULL;
     else
@@ -65,6 +65,12 @@ static void remark(const gw_stored_job *job, const gw_prometheus *prometheus, bo
     if (job->earlier_s > 0)
         gw_timeline_remark(timeline, "An earlier job had the same id. --to %s explains that one.",
                            gw_utc_time(ceil(job->earlier_s)).text);
+    if (job->namesake.text[0] && !redact)
+        gw_timeline_remark(timeline, "This is the pod %s. --job %s explains another of that name.",
+                           job->name.text, job->namesake.text);
+    if (job->other_cluster.text[0] && !redact)
+        gw_timeline_remark(timeline, "This is in the cluster %s. --job %s@%s explains another.",
+                           job->cluster.text, job->name.text, job->other_cluster.text);
     for (size_t i = 0; i < prometheus->warning_count; i++)
         gw_timeline_remark(timeline, "%s", gw_warning_note(prometheus, i, redact).text);
 }

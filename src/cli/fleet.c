@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static const double DEFAULT_SINCE_S = 7 * 86400;
 static const size_t DEFAULT_ROWS = 20, DEFAULT_PAGE_ROWS = 100;
@@ -39,11 +38,6 @@ static bool write_form(const void *subject, gw_form form, FILE *out)
 static int report(request *asked, gw_fleet *fleet, const gw_prometheus *prometheus)
 {
     bool redact = asked->ranking.redact = asked->output.redact;
-    if (asked->ranking.by == GW_BY_USER && !gw_name_count(&fleet->users))
-        return gw_complain("cannot rank by user: no job's metrics have a user label. dcgm-exporter "
-                           "gives none, and "
-                           "`gpuwhy serve` does. Use --by job, and ask the scheduler whose they "
-                           "are (sacct -j ID).");
     for (size_t i = 0; i < prometheus->warning_count && !(redact && i); i++)
         gw_fleet_note(fleet, "%s", gw_warning_note(prometheus, i, redact).text);
     if (!(asked->report = gw_fleet_report(fleet, &asked->ranking)))
@@ -152,7 +146,7 @@ static int fleet_main(int argc, char **argv)
     double since_s = asked.server.since_s;
     if (asked.from_s > 0 && since_s > 0)
         return gw_complain("give --since or --from, not both.");
-    double to_s = asked.to_s > 0 ? asked.to_s : (double)time(NULL);
+    double to_s = asked.to_s > 0 ? asked.to_s : gw_server_now_s();
     double from_s =
         asked.from_s > 0 ? asked.from_s : to_s - (since_s > 0 ? since_s : DEFAULT_SINCE_S);
     if (from_s >= to_s)

@@ -1,5 +1,7 @@
 #include "cli/server.h"
 
+#include <time.h>
+
 /* A little over Prometheus's own limit, whose refusal says more. */
 static const double TIMEOUT_S = 130;
 
@@ -40,6 +42,11 @@ bool gw_server_open(const gw_server_choice *choice, const gw_output *output,
     if (!(prometheus->client = gw_client_open(&server, prometheus->error)))
         gw_complain("%s.", prometheus->error->text);
     return prometheus->client;
+}
+
+double gw_server_now_s(void)
+{
+    return (double)time(NULL) + 1;
 }
 
 gw_error gw_warning_note(const gw_prometheus *prometheus, size_t position, bool redact)

@@ -31,4 +31,7 @@ bool gw_server_open(const gw_server_choice *choice, const gw_output *output,
 /* The sentence for one of the server's warnings. Its own words may name hosts. */
 gw_error gw_warning_note(const gw_prometheus *prometheus, size_t position, bool redact);
 
+/* The end of this second, so that the newest scrape is included. */
+double gw_server_now_s(void);
+
 #endif

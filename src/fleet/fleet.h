@@ -14,10 +14,13 @@ enum {
  * the fleet's lists, and -1 if unknown. */
 typedef struct {
     int job, user, host; /* the host is its first */
-    bool has_id;         /* `job` is a scheduler's, and no name of a user's choosing */
-    int gpu_index;       /* without a job, a run is one GPU's unlabelled use; else -1 */
+    int cluster;
+    int owner;     /* among the users: its own, or else its pod's namespace */
+    bool has_id;   /* `job` is a scheduler's, and no name of a user's choosing */
+    int gpu_index; /* without a job, a run is one GPU's unlabelled use; else -1 */
     int gpus, hosts;
-    bool served; /* some of it comes from serve's counters */
+    bool served;   /* some of it comes from serve's counters */
+    bool glimpsed; /* its scrapes are too few for a warning */
     double from_s, to_s;
 } gw_fleet_run;
 
@@ -29,8 +32,9 @@ typedef struct {
 } gw_fleet_booking;
 
 typedef struct {
-    gw_grid grid;
-    gw_names jobs, users, hosts, causes;
+    double from_s, to_s;
+    gw_grid grid; /* over the part of that which has data */
+    gw_names jobs, users, hosts, clusters, causes;
     gw_fleet_run *runs;
     gw_fleet_booking *bookings;
     size_t run_count, run_capacity, booking_count, booking_capacity;

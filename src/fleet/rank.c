@@ -14,7 +14,8 @@ static const double UNEXPLAINED_SHARE = 0.3;
 typedef struct {
     const gw_fleet *fleet;
     const gw_ranking *ranking;
-    gw_names users, hosts, jobs; /* under --redact, in the order in which they are shown */
+    gw_names users, hosts, jobs,
+        clusters; /* under --redact, in the order in which they are shown */
 } writing;
 
 static void set(json_t *object, const char *key, json_t *value)
@@ -79,7 +80,9 @@ static json_t *account_of(const gw_fleet *fleet, const gw_waste *tally)
 static void add_figures(const writing *write, const gw_waste *tally, double of_gpu_s, json_t *row)
 {
     const gw_ranking *ranking = write->ranking;
-    double lost_wh = tally->metered_s > 0 || tally->lost_s <= 0 ? tally->lost_joules / 3600 : NAN;
+    double lost_wh = tally->metered_s > 0 || (tally->lost_s <= 0 && tally->any_metered)
+                         ? tally->lost_joules / 3600
+                         : NAN;
     double for_time = ranking->per_gpu_h * tally->lost_s / 3600;
     double for_energy = ranking->per_kwh * lost_wh / 1000;
     int severity = 0;
@@ -118,6 +121,10 @@ static void add_run(writing *write, const gw_fleet_run *run, json_t *row)
         GW_APPENDF(name.text, "GPU %d on %s", run->gpu_index, host.text[0] ? host.text : "?");
     set(row, "name", gw_json_text(name.text));
     set(row, "job", gw_json_text(job.text));
+    set(row, "cluster",
+        gw_json_text(shown(write, &write->clusters, "cluster",
+                           gw_name_text(&write->fleet->clusters, run->cluster))
+                         .text));
     set(row, "user", gw_json_text(user_name(write, run->user).text));
     set(row, "node", gw_json_text(host.text));
     set(row, "nodes", gw_json_number(run->hosts, run->hosts));
@@ -151,7 +158,7 @@ static json_t *verdict_of(const writing *write, const gw_waste *all, const json_
 {
     const gw_fleet *fleet = write->fleet;
     char text[512] = "";
-    gw_phrase window = gw_seconds(round(fleet->grid.count * fleet->grid.step_s));
+    gw_phrase window = gw_seconds(fleet->to_s - fleet->from_s);
     const char *partial = fleet->partial ? "by a partial answer, " : "";
     if (all->gpu_s <= 0) {
         GW_APPENDF(text, "%sno job's GPU time was measured in %s.", partial, window.text);
@@ -180,7 +187,24 @@ static json_t *verdict_of(const writing *write, const gw_waste *all, const json_
     return gw_json_text(text);
 }
 
-static json_t *notes_of(const gw_fleet *fleet, const gw_waste *all)
+static void note_owners(const gw_fleet *fleet, json_t *notes)
+{
+    bool by_namespace = false, unknown = false;
+    for (const gw_fleet_run *run = fleet->runs; run < fleet->runs + fleet->run_count; run++) {
+        by_namespace |= run->owner != run->user;
+        unknown |= run->owner < 0;
+    }
+    if (by_namespace)
+        json_array_append_new(notes,
+                              json_string("A pod without a user label counts for its namespace."));
+    if (unknown)
+        json_array_append_new(
+            notes, json_string("Jobs without a user label are one row, (unknown). dcgm-exporter "
+                               "gives none, and `gpuwhy serve` does. --by job lists them, and the "
+                               "scheduler knows whose they are (sacct -j ID)."));
+}
+
+static json_t *notes_of(const gw_fleet *fleet, gw_grouping by, const gw_waste *all)
 {
     size_t unlabelled = 0, gauged = 0;
     for (const gw_fleet_run *run = fleet->runs; run < fleet->runs + fleet->run_count; run++) {
@@ -190,6 +214,8 @@ static json_t *notes_of(const gw_fleet *fleet, const gw_waste *all)
     json_t *notes = json_array();
     for (size_t i = 0; i < fleet->note_count; i++)
         json_array_append_new(notes, gw_json_text(fleet->notes[i]));
+    if (by == GW_BY_USER)
+        note_owners(fleet, notes);
     if (unlabelled)
         json_array_append_new(
             notes,
@@ -227,9 +253,8 @@ static json_t *report_of(writing *write, const gw_wastes *tallies)
     set(report, "schema", json_integer(1));
     set(report, "verdict", verdict_of(write, &tallies->all, total));
     set(report, "by", json_string(gw_grouping_names[ranking->by]));
-    set(report, "from", json_string(gw_utc_time(round(fleet->grid.from_s)).text));
-    set(report, "to",
-        json_string(gw_utc_time(round(gw_step_end_s(&fleet->grid, fleet->grid.count - 1))).text));
+    set(report, "from", json_string(gw_utc_time(fleet->from_s).text));
+    set(report, "to", json_string(gw_utc_time(fleet->to_s).text));
     set(report, "step_s", gw_json_number(true, fleet->grid.step_s));
     set(report, "partial", json_boolean(fleet->partial));
     set(report, "currency", gw_json_text(ranking->currency));
@@ -238,7 +263,7 @@ static json_t *report_of(writing *write, const gw_wastes *tallies)
     set(report, "unmeasured_gpu_s", gw_json_number(true, fleet->unmeasured_gpu_s));
     set(report, "total", total);
     set(report, "rows", rows);
-    set(report, "notes", notes_of(fleet, &tallies->all));
+    set(report, "notes", notes_of(fleet, ranking->by, &tallies->all));
     if (json_array_size(rows) == tallies->count)
         return report;
     json_decref(report);
@@ -255,6 +280,7 @@ json_t *gw_fleet_report(const gw_fleet *fleet, const gw_ranking *ranking)
     gw_names_free(&write.users);
     gw_names_free(&write.hosts);
     gw_names_free(&write.jobs);
+    gw_names_free(&write.clusters);
     return report;
 }
 

@@ -1,4 +1,5 @@
 /* Which queries a fleet takes. Each is one pass over a metric, so one is made only if needed. */
+#include "fleet/grid.h"
 #include "fleet/slice.h"
 
 #include "model/activity.h"
@@ -8,12 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define UNLABELLED_MEMORY GW_DCGM_MEMORY "{hpc_job=\"\",exported_pod=\"\"}"
+#define UNLABELLED "{hpc_job=\"\",exported_pod=\"\"}"
+#define UNLABELLED_MEMORY GW_DCGM_MEMORY UNLABELLED
 
-/* A week goes by the hour. A small fleet can afford five minutes. */
-static const double STEPS = 168, FINER = 12, FEW_CELLS = 20000, SHORTEST_STEP_S = 15;
-/* Two sources' claims on a GPU can be compared only in a step that holds several scrapes. */
-static const double FEWEST_SCRAPES = 10;
 /* A large fleet's answers are kept to about this many points. */
 static const double POINTS_AT_ONCE = 100000;
 /* GPUs that have no utilisation are looked for this many steps apart. */
@@ -36,39 +34,18 @@ void gw_fleet_free(gw_fleet *fleet)
     gw_names_free(&fleet->jobs);
     gw_names_free(&fleet->users);
     gw_names_free(&fleet->hosts);
+    gw_names_free(&fleet->clusters);
     gw_names_free(&fleet->causes);
     free(fleet->runs);
     free(fleet->bookings);
-}
-
-/* Where it can be had, each step holds a whole number of scrapes. */
-static gw_grid grid_over(double from_s, double to_s, double steps, double interval_s)
-{
-    double shortest_s = fmax(SHORTEST_STEP_S, FEWEST_SCRAPES * interval_s);
-    int count = (int)fmax(fmin(steps, floor((to_s - from_s) / shortest_s)), 1);
-    for (int fewer = count; interval_s > 0 && fewer > count / 2; fewer--) {
-        if (fabs(remainder((to_s - from_s) / fewer, interval_s)) < 0.01 * interval_s) {
-            count = fewer;
-            break;
-        }
-    }
-    double step_s = floor(1000 * (to_s - from_s) / count) / 1000;
-    return (gw_grid){to_s - count * step_s, step_s, count};
-}
-
-static double cell_count(const gw_sheet *sheet)
-{
-    double cells = 0;
-    for (size_t i = 0; i < sheet->count; i++)
-        cells += sheet->lines[i].last - sheet->lines[i].first + 1;
-    return cells;
 }
 
 static bool fill(gw_sheet *sheet, gw_prometheus *prometheus, int column, const char *function,
                  const char *selector, const char *filter)
 {
     gw_aggregate query = {function, selector, filter,
-                          .parts = (int)fmax(cell_count(sheet) / POINTS_AT_ONCE, GW_HEAVY_PARTS)};
+                          .parts =
+                              (int)fmax(gw_cell_count(sheet) / POINTS_AT_ONCE, GW_HEAVY_PARTS)};
     return gw_sheet_fill(sheet, prometheus, column, query, &sheet->grid);
 }
 
@@ -116,6 +93,19 @@ static bool never_has_util(const gw_series_of_fleet *series, const gw_line *line
 static bool is_used_without_job(const gw_series_of_fleet *series, const gw_line *line, int step)
 {
     return gw_cell_at(&series->gauges, line, step, GW_GAUGE_MEMORY_MIB) >= GW_DESKTOP_MIB &&
+           !gw_job_name_of(line->labels).text[0];
+}
+
+static bool has_only_util(const gw_series_of_fleet *series, const gw_line *line, int step)
+{
+    return has(series, line, step, GW_GAUGE_UTIL_PCT) &&
+           !has(series, line, step, GW_GAUGE_MEMORY_MIB) && !gw_job_name_of(line->labels).text[0];
+}
+
+static bool works_without_memory(const gw_series_of_fleet *series, const gw_line *line, int step)
+{
+    return gw_cell_at(&series->gauges, line, step, GW_GAUGE_UTIL_PCT) > 0 &&
+           !(gw_cell_at(&series->gauges, line, step, GW_GAUGE_MEMORY_MIB) >= GW_DESKTOP_MIB) &&
            !gw_job_name_of(line->labels).text[0];
 }
 
@@ -179,7 +169,7 @@ static bool read_pace(gw_series_of_fleet *series, gw_prometheus *prometheus)
     gw_aggregate glance = {"avg_over_time", GW_DCGM_MEMORY,
                            .overlap_s = gauges->grid.step_s - glances.step_s};
     return fill(gauges, prometheus, GW_COLUMN_SAMPLES, "count_over_time", GW_DCGM_UTIL, NULL) &&
-           (cell_count(gauges) < FEW_CELLS
+           (gw_is_small(gauges)
                 ? fill(gauges, prometheus, GW_GAUGE_MEMORY_MIB, "avg_over_time", GW_DCGM_MEMORY,
                        NULL)
                 : gw_sheet_fill(gauges, prometheus, GW_GAUGE_MEMORY_MIB, glance, &glances)) &&
@@ -234,6 +224,9 @@ static bool read_details(gw_series_of_fleet *series, gw_prometheus *prometheus)
            read_idle_memory(series, prometheus, "exported_pod") &&
            fill(gauges, prometheus, GW_GAUGE_POWER_W, "avg_over_time", GW_DCGM_POWER, NULL) &&
            fill(gauges, prometheus, GW_GAUGE_SM, "avg_over_time", GW_DCGM_SM, NULL) &&
+           (!lines_where(series, works_without_memory) ||
+            fill(gauges, prometheus, GW_GAUGE_MOST_PCT, "max_over_time", GW_DCGM_UTIL UNLABELLED,
+                 NULL)) &&
            (!lines_where(series, lacks_power) ||
             fill(gauges, prometheus, GW_GAUGE_JOULES, "increase", GW_DCGM_ENERGY, " / 1000")) &&
            (!lines_where(series, is_used_without_job) ||
@@ -257,27 +250,16 @@ static bool count_samples(gw_series_of_fleet *series, gw_prometheus *prometheus,
     return read_pace(series, prometheus);
 }
 
-static double longest_interval_s(const gw_sheet *sheet)
-{
-    double longest_s = 0;
-    for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++)
-        longest_s = fmax(longest_s, gw_cell_at(sheet, line, line->last, GW_COLUMN_INTERVAL_S));
-    return longest_s;
-}
-
 static bool read_series(gw_series_of_fleet *series, gw_prometheus *prometheus, double from_s,
                         double to_s)
 {
     gw_sheet *gauges = &series->gauges;
-    bool counted = count_samples(series, prometheus, grid_over(from_s, to_s, STEPS, 0));
+    bool counted = count_samples(series, prometheus, gw_first_grid(from_s, to_s));
     /* One step's samples of one series can pass the server's limit too. */
-    if (!counted && !prometheus->too_much)
+    gw_grid grid = gauges->grid;
+    if ((!counted && !prometheus->too_much) || !gw_second_grid(gauges, counted, prometheus, &grid))
         return false;
-    bool finer = !counted || (gauges->count && cell_count(gauges) < FEW_CELLS);
-    double interval_s = longest_interval_s(gauges);
-    gw_grid grid = grid_over(from_s, to_s, finer ? STEPS * FINER : STEPS, interval_s);
-    if ((finer || gauges->grid.step_s < FEWEST_SCRAPES * interval_s) &&
-        grid.count != gauges->grid.count)
+    if (grid.step_s != gauges->grid.step_s)
         counted = count_samples(series, prometheus, grid);
     return counted &&
            fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, "avg_over_time", GW_DCGM_UTIL, NULL) &&
@@ -301,6 +283,9 @@ static void note_gaps(gw_fleet *fleet, const gw_series_of_fleet *series, const g
     if (!series->counters.seconds.count && lines_where(series, never_has_util))
         gw_fleet_note(fleet, "GPUs with neither " GW_DCGM_UTIL " nor " GW_DCGM_ENGINE
                              " are left out. Under MIG, dcgm-exporter gives only the second.");
+    if (fleet->free_gpu_s > 0 && lines_where(series, has_only_util))
+        gw_fleet_note(fleet, "Without a job label or " GW_DCGM_MEMORY ", an idle GPU counts as "
+                             "free, though a job may have held it.");
     if (slices->shared_count)
         gw_fleet_note(fleet,
                       "%zu GPU%s had two jobs or more at once. They divide that time evenly, and "
@@ -328,6 +313,8 @@ bool gw_fleet_read(gw_fleet *fleet, gw_prometheus *prometheus, double from_s, do
     gw_series_of_fleet series = {0};
     gw_slices slices = {0};
     bool read = read_series(&series, prometheus, from_s, to_s);
+    fleet->from_s = from_s;
+    fleet->to_s = to_s;
     fleet->grid = series.gauges.grid;
     bool fits = !read || gw_cut_slices(fleet, &series, &slices);
     if (read && fits && any_gauged(&slices)) {

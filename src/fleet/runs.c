@@ -48,6 +48,8 @@ static int compare_owners(const gw_slice *a, const gw_slice *b)
 {
     if (a->job != b->job || a->user != b->user)
         return a->job != b->job ? a->job - b->job : a->user - b->user;
+    if (a->cluster != b->cluster)
+        return a->cluster - b->cluster;
     bool a_gauged = a->job < 0 && a->kind == GW_SLICE_GAUGED;
     bool b_gauged = b->job < 0 && b->kind == GW_SLICE_GAUGED;
     return (a_gauged ? a->gpu : -1) - (b_gauged ? b->gpu : -1);
@@ -69,22 +71,33 @@ static int by_place_and_step(const void *first, const void *second)
                                 : a->step - b->step;
 }
 
-/* dcgm-exporter has no users, but serve may know the same job's. */
-static bool lend_users(const gw_fleet *fleet, gw_slices *slices)
+static int *cluster_of(gw_slice *slice)
 {
-    int *users = calloc(gw_name_count(&fleet->jobs) + 1, sizeof *users);
-    if (!users)
+    return &slice->cluster;
+}
+
+static int *user_of(gw_slice *slice)
+{
+    return &slice->user;
+}
+
+/* dcgm-exporter has no users, but serve may know the same job's; and only one of them may be
+ * scraped with a cluster's name. */
+static bool lend(const gw_fleet *fleet, gw_slices *slices, int *(*field)(gw_slice *))
+{
+    int *known = calloc(gw_name_count(&fleet->jobs) + 1, sizeof *known);
+    if (!known)
         return false;
     gw_slice *end = slices->items + slices->count;
-    for (const gw_slice *slice = slices->items; slice < end; slice++)
-        if (slice->job >= 0 && slice->user >= 0) {
-            int *user = &users[slice->job];
-            *user = !*user || *user == slice->user + 1 ? slice->user + 1 : -1;
+    for (gw_slice *slice = slices->items; slice < end; slice++)
+        if (slice->job >= 0 && *field(slice) >= 0) {
+            int *one = &known[slice->job];
+            *one = !*one || *one == *field(slice) + 1 ? *field(slice) + 1 : -1;
         }
     for (gw_slice *slice = slices->items; slice < end; slice++)
-        if (slice->job >= 0 && slice->user < 0 && users[slice->job] > 0)
-            slice->user = users[slice->job] - 1;
-    free(users);
+        if (slice->job >= 0 && *field(slice) < 0 && known[slice->job] > 0)
+            *field(slice) = known[slice->job] - 1;
+    free(known);
     return true;
 }
 
@@ -103,11 +116,12 @@ typedef struct {
 static gw_fleet_run describe(const gw_fleet *fleet, const gw_slice *slices, size_t count,
                              marks seen)
 {
-    const char *index = gw_text_at(slices->line->labels, "gpu");
+    const char *index = gw_index_of(slices->line->labels);
     gw_fleet_run run = {
         .job = slices->job,
         .user = slices->user,
         .host = slices->host,
+        .cluster = slices->cluster,
         .has_id = *gw_text_at(slices->line->labels, "hpc_job"),
         .gpu_index = slices->job < 0 && slices->kind == GW_SLICE_GAUGED && *index
                          ? (int)strtol(index, NULL, 10)
@@ -125,17 +139,45 @@ static gw_fleet_run describe(const gw_fleet *fleet, const gw_slice *slices, size
     return run;
 }
 
+static bool is_glimpsed(const gw_sheet *gauges, const gw_slice *slices, size_t count)
+{
+    double samples = 0;
+    for (const gw_slice *slice = slices; slice < slices + count; slice++) {
+        if (slice > slices && slice[-1].gpu != slice->gpu)
+            samples = 0;
+        samples += gw_cell_at(gauges, slice->line, slice->step, GW_COLUMN_SAMPLES);
+        if (samples >= GW_FEWEST_TO_WARN)
+            return false;
+    }
+    return true;
+}
+
+static bool find_owner(gw_fleet *fleet, gw_fleet_run *run, const json_t *labels)
+{
+    const char *job = gw_name_text(&fleet->jobs, run->job), *slash = strchr(job, '/');
+    run->owner = run->user;
+    if (run->user >= 0 || run->has_id || !slash || *gw_text_at(labels, "command"))
+        return true;
+    gw_name space = {""};
+    GW_APPENDF(space.text, "%.*s", (int)(slash - job), job);
+    return (run->owner = gw_name_number(&fleet->users, space.text)) >= 0;
+}
+
 static bool book_run(gw_fleet *fleet, const gw_sheet *gauges, gw_slice *slices, size_t count,
                      marks seen)
 {
     if (!gw_reserve(&fleet->runs, &fleet->run_capacity, fleet->run_count + 1, sizeof *fleet->runs))
         return false;
-    fleet->runs[fleet->run_count] = describe(fleet, slices, count, seen);
+    gw_fleet_run *run = &fleet->runs[fleet->run_count];
+    *run = describe(fleet, slices, count, seen);
     fleet->run_count++;
+    if (!find_owner(fleet, run, slices->line->labels))
+        return false;
     qsort(slices, count, sizeof *slices, by_place_and_step);
     size_t gauged = 0;
     while (gauged < count && slices[gauged].kind == GW_SLICE_GAUGED)
         gauged++;
+    run->glimpsed = !run->served && is_glimpsed(gauges, slices, gauged);
     for (const gw_slice *slice = slices + gauged; slice < slices + count; slice++)
         if (!gw_book_slice(fleet, slice, gw_text_at(slice->line->labels, "cause"), slice->gpu_s))
             return false;
@@ -148,7 +190,8 @@ bool gw_judge_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slice
         return true;
     marks seen = {calloc(series->gauges.count + series->served.count + 1, sizeof(size_t)),
                   calloc(gw_name_count(&fleet->hosts) + 1, sizeof(size_t))};
-    bool done = seen.gpus && seen.hosts && lend_users(fleet, slices);
+    bool done =
+        seen.gpus && seen.hosts && lend(fleet, slices, user_of) && lend(fleet, slices, cluster_of);
     gw_slice *items = slices->items;
     qsort(items, slices->count, sizeof *items, by_owner_and_step);
     for (size_t from = 0, to; done && from < slices->count; from = to) {

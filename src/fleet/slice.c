@@ -1,15 +1,11 @@
 /* Gives each second of a GPU to one owner, however many exporters, replicas and jobs claim it. */
 #include "fleet/slice.h"
 
-#include "model/activity.h"
-
 #include <stdlib.h>
 
 /* Two sources see a job begin and end up to a scrape apart. Less than this is no time of its own.
  */
 static const double SLIVER_SAMPLES = 2.5;
-/* An empty GPU that drives a screen reads 1% now and then. */
-static const double NOISE_PCT = 1;
 
 typedef struct {
     gw_slice slice; /* its time is the GPU's or instance's own, until it is added */
@@ -40,6 +36,7 @@ static bool identify(gw_fleet *fleet, const gw_line *line, gw_slice *slice)
     slice->line = line;
     return name(&fleet->jobs, gw_job_name_of(line->labels).text, &slice->job) &&
            name(&fleet->users, gw_text_at(line->labels, "user"), &slice->user) &&
+           name(&fleet->clusters, gw_text_at(line->labels, "cluster"), &slice->cluster) &&
            name(&fleet->hosts, gw_host_of(line->labels).text, &slice->host);
 }
 
@@ -88,9 +85,13 @@ static bool add_claims(cutting *cut, const gw_sheet *sheet, const gw_line *line,
         one.interval_s = gw_cell_at(sheet, line, step, GW_COLUMN_INTERVAL_S);
         apply_counters(tenures, tenure, &one);
         double util_pct = served ? 0 : gw_cell_at(sheet, line, step, GW_GAUGE_UTIL_PCT);
-        if (one.slice.gpu_s <= 0 || !(one.interval_s > 0) ||
-            (!served && !(util_pct >= 0 && util_pct <= 100.5)))
+        if (one.slice.gpu_s <= 0 || !(one.interval_s > 0))
             continue;
+        if (!(util_pct >= 0 && util_pct <= 100.5)) {
+            cut->fleet->unmeasured_gpu_s +=
+                one.slice.kind == GW_SLICE_GAUGED ? one.slice.gpu_s * one.share : 0;
+            continue;
+        }
         one.slice.busy = fmin(util_pct / 100, 1);
         one.slice.watts = served ? NAN : gw_cell_at(sheet, line, step, GW_GAUGE_POWER_W);
         if (!served && isnan(one.slice.watts))
@@ -169,6 +170,17 @@ static double sum_up_to(const claim *claims, size_t count, double most_s)
     return sum_s;
 }
 
+/* A step of 10.5 intervals holds 10 scrapes or 11. A job that had the GPU throughout shows which.
+ */
+static double scraped_s(const claim *claims, size_t count, double step_s)
+{
+    double most_s = NAN;
+    for (const claim *one = claims; one < claims + count; one++)
+        if (is_gauged_job(one) && one->slice.gpu_s > step_s - 0.99 * one->interval_s)
+            most_s = fmax(most_s, one->slice.gpu_s);
+    return most_s;
+}
+
 /* Jobs that claim more than there is ran together for a while. Finds how long, and divides that. */
 static void divide(claim *claims, size_t count, double room_s)
 {
@@ -208,22 +220,14 @@ static claim *unlabelled_claim(claim *claims, size_t count, bool *proved)
     return longest;
 }
 
-/* Without a job label, a GPU is in use while it works or holds more than a desktop would. */
-static double used_share(const gw_sheet *gauges, const gw_slice *slice)
-{
-    double util_pct = gw_cell_at(gauges, slice->line, slice->step, GW_GAUGE_UTIL_PCT);
-    double mean_mib = gw_cell_at(gauges, slice->line, slice->step, GW_GAUGE_MEMORY_MIB);
-    double least_mib = gw_cell_at(gauges, slice->line, slice->step, GW_GAUGE_LEAST_MIB);
-    double most_mib = gw_cell_at(gauges, slice->line, slice->step, GW_GAUGE_MOST_MIB);
-    if (least_mib < GW_DESKTOP_MIB && most_mib >= GW_DESKTOP_MIB)
-        return fmax((mean_mib - least_mib) / (most_mib - least_mib), util_pct / 100);
-    return mean_mib >= GW_DESKTOP_MIB || util_pct > NOISE_PCT;
-}
-
-static bool add_unlabelled(cutting *cut, const claim *one, double length_s, bool beside_jobs)
+/* A job's readings can outlast its label by a scrape or two. */
+static bool add_unlabelled(cutting *cut, const claim *one, double length_s, bool beside_jobs,
+                           bool near_job)
 {
     gw_slice slice = one->slice;
-    double used = beside_jobs ? 0 : used_share(&cut->series->gauges, &slice);
+    double used = beside_jobs ? 0 : gw_used_share(&cut->series->gauges, &slice, near_job);
+    if (near_job && used * length_s <= SLIVER_SAMPLES * one->interval_s)
+        used = 0;
     cut->fleet->free_gpu_s += length_s * one->share * (1 - used);
     slice.gpu_s = length_s * one->share * used;
     slice.busy = used > 0 ? fmin(slice.busy / used, 1) : 0;
@@ -244,6 +248,8 @@ static bool settle(cutting *cut, claim *claims, size_t count, const claim *befor
     double covered_s = merge_copies(claims, count), sliver_s = SLIVER_SAMPLES * interval_s;
     double room_s = fmax(whole_s - covered_s - (proved ? none_s : 0), 0);
     double excess_s = sum_up_to(claims, count, INFINITY) - room_s;
+    if (excess_s > sliver_s)
+        room_s = fmin(room_s, scraped_s(claims, count, step_s));
     if (excess_s > 0)
         divide(claims, count, room_s);
     if (excess_s > fmin(sliver_s, step_s / 2) && covered_s <= 0 &&
@@ -266,8 +272,12 @@ static bool settle(cutting *cut, claim *claims, size_t count, const claim *befor
     none_s -= proved ? 0 : taken_s;
     if (!none || (!proved && none_s <= (taken_s > 0 ? sliver_s : 0)))
         return true;
+    bool near_job = taken_s > 0;
+    for (const claim *other = before; other && other < claims; other++)
+        near_job |= other->slice.job >= 0 && other->slice.step == claims->slice.step - 1;
     return add_unlabelled(cut, none, none_s,
-                          !proved && (taken_s > 0 || none_s <= fmin(sliver_s, step_s / 4)));
+                          !proved && (taken_s > 0 || none_s <= fmin(sliver_s, step_s / 4)),
+                          near_job);
 }
 
 static bool add_counted(gw_fleet *fleet, const gw_counters *counters, const gw_line *line,
@@ -321,7 +331,7 @@ static bool cut_all(cutting *cut)
 bool gw_cut_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slices *slices)
 {
     slices->count = slices->shared_count = fleet->gpu_count = 0;
-    fleet->free_gpu_s = 0;
+    fleet->free_gpu_s = fleet->unmeasured_gpu_s = 0;
     cutting cut = {.fleet = fleet, .series = series, .slices = slices, .last_shared = -1};
     cut.uuids_repeat = gw_uuids_repeat(&series->gauges);
     cut.hosts = calloc(series->gauges.count + series->served.count + 1, sizeof(int));

@@ -8,6 +8,7 @@
 /* The columns of the sheet of dcgm-exporter's names: means over a step, unless named otherwise. */
 enum {
     GW_GAUGE_UTIL_PCT = GW_PACE_COLUMNS,
+    GW_GAUGE_MOST_PCT,
     GW_GAUGE_POWER_W,
     GW_GAUGE_JOULES,
     GW_GAUGE_MEMORY_MIB,
@@ -25,7 +26,7 @@ typedef struct {
 
 /* A job's time in one step: on one GPU by the gauges, or on one host by a counter. */
 typedef struct {
-    int job, user, host, gpu, step; /* -1 if unknown */
+    int job, user, host, cluster, gpu, step; /* -1 if unknown */
     enum {
         GW_SLICE_GAUGED,
         GW_SLICE_COUNTED,
@@ -47,6 +48,9 @@ typedef struct {
 /* Both are false without memory. */
 bool gw_cut_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slices *slices);
 bool gw_judge_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slices *slices);
+
+/* The share of a gauged slice without a job in which somebody used the GPU. */
+double gw_used_share(const gw_sheet *gauges, const gw_slice *slice, bool near_job);
 
 /* Books a run's gauged slices, which are in order of GPU and step, to the fleet's last run. */
 bool gw_book_gauged(gw_fleet *fleet, const gw_sheet *gauges, const gw_slice *slices, size_t count);

@@ -14,6 +14,7 @@ static void add(gw_waste *tally, const gw_fleet *fleet, const gw_fleet_booking *
     tally->gpu_s += booking->gpu_s;
     tally->cause_s[booking->cause] += booking->gpu_s;
     tally->severity[booking->cause] = GW_MAX(tally->severity[booking->cause], severity);
+    tally->any_metered |= booking->metered_s > 0;
     if (is_work)
         return;
     tally->lost_s += booking->gpu_s;
@@ -32,7 +33,9 @@ static void add_run(gw_wastes *tallies, const gw_fleet *fleet, gw_grouping by,
         gw_severity severity;
         bool found = gw_cause_severity(gw_cause_of(gw_name_text(&fleet->causes, booking->cause)),
                                        own.cause_s[booking->cause] / own.gpu_s, &severity);
-        int keys[GW_BY_COUNT] = {booking->run, fleet->runs[booking->run].user, booking->cause,
+        if (fleet->runs[booking->run].glimpsed)
+            severity = GW_INFO;
+        int keys[GW_BY_COUNT] = {booking->run, fleet->runs[booking->run].owner, booking->cause,
                                  booking->host};
         gw_waste *row = &tallies->rows[keys[by] + 1];
         row->key = keys[by];

@@ -9,6 +9,7 @@ typedef struct {
     int run_count; /* of jobs: unlabelled use is none */
     int last_run;  /* plus one */
     double gpu_s, lost_s, lost_joules, metered_s;
+    bool any_metered; /* work included */
     double cause_s[GW_MAX_FLEET_CAUSES];
     int severity[GW_MAX_FLEET_CAUSES]; /* the worst that one of its runs has, plus one; or 0 */
 } gw_waste;

@@ -18,10 +18,11 @@ gw_phrase gw_grouped(double value, int decimals)
 gw_phrase gw_gpu_hours(double gpu_s)
 {
     double hours = gpu_s / 3600;
-    return gw_grouped(hours, hours >= 999.95               ? 0
-                             : hours >= 0.995 || gpu_s < 1 ? 1
-                             : hours >= 0.0995             ? 2
-                                                           : 3);
+    return gw_grouped(hours, hours >= 999.95                     ? 0
+                             : hours >= 0.995 || hours < 0.00005 ? 1
+                             : hours >= 0.0995                   ? 2
+                             : hours >= 0.00995                  ? 3
+                                                                 : 4);
 }
 
 gw_phrase gw_energy(const json_t *wh)
@@ -29,9 +30,8 @@ gw_phrase gw_energy(const json_t *wh)
     double value = json_number_value(wh);
     if (!json_is_number(wh))
         return (gw_phrase){""};
-    return value > 0 && value < 999.5
-               ? gw_phrasef("%.*f Wh", value < 9.95, value)
-               : gw_phrasef("%s kWh", gw_grouped(value / 1000, value < 999950).text);
+    return value < 999.5 ? gw_phrasef("%.*f Wh", value < 9.95, value)
+                         : gw_phrasef("%s kWh", gw_grouped(value / 1000, value < 999950).text);
 }
 
 gw_phrase gw_money(const json_t *cost, const char *currency)

@@ -4,6 +4,10 @@
 
 #include "diagnose/diagnose.h"
 
+enum {
+    GW_FEWEST_TO_WARN = 10 /* scrapes: fewer can all fall on pauses */
+};
+
 typedef struct {
     const char *id;
     const char *headline, *fix; /* the fix fits a line */

@@ -17,6 +17,7 @@ enum {
     CONNECT_TIMEOUT_S = 10,
     MOST_REDIRECTS = 5,
     POLL_MS = 1000,
+    TELLING_LENGTH = 8, /* so much of a secret is not repeated by chance */
 };
 
 /* A larger answer is asked for again in parts. */
@@ -98,6 +99,8 @@ static bool read_url(gw_client *client, const char *url, gw_error *error)
                               "password write them as %%2F, %%3F and %%23; elsewhere @ is %%40");
     if (at && colon && colon < at)
         GW_APPENDF(client->password, "%.*s", (int)(at - colon - 1), colon + 1);
+    else if (at) /* A name alone is often a key. */
+        GW_APPENDF(client->password, "%.*s", (int)(at - rest), rest);
     size_t length = strcspn(rest, "?#");
     if (rest[length] == '?')
         GW_APPENDF(client->query, "%.*s&", (int)strcspn(rest + length + 1, "#"), rest + length + 1);
@@ -213,10 +216,34 @@ const char *gw_client_name(const gw_client *client)
     return client->name;
 }
 
+/* A server may cut a secret short, or escape some of its characters. */
+static bool repeats(const char *said, const char *secret, size_t length)
+{
+    size_t part = GW_MIN(length, (size_t)TELLING_LENGTH);
+    for (size_t at = 0; part && at + part <= length; at++)
+        if (memmem(said, strlen(said), secret + at, part))
+            return true;
+    return false;
+}
+
+static bool repeats_parameter(const char *said, const char *query)
+{
+    for (const char *at = query; (at = strchr(at, '=')); at++) {
+        size_t length = strcspn(at + 1, "&");
+        if (length >= TELLING_LENGTH / 2 && repeats(said, at + 1, length))
+            return true;
+    }
+    return false;
+}
+
 void gw_client_quote(const gw_client *client, const char *said, char *to, size_t size)
 {
-    bool tells = (client->token[0] && strstr(said, client->token)) ||
-                 (client->password[0] && strstr(said, client->password));
+    /* A password travels in base64, after "Basic". */
+    bool tells = repeats(said, client->token, strlen(client->token)) ||
+                 repeats(said, client->password, strlen(client->password)) ||
+                 (client->token[0] && strcasestr(said, "Bearer ")) ||
+                 (strchr(client->base, '@') && strcasestr(said, "Basic ")) ||
+                 repeats_parameter(said, client->query);
     gw_copy(to, size, tells ? "(left out, since it repeats the credentials)" : said);
 }
 

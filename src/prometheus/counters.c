@@ -195,6 +195,21 @@ static bool add_up(gw_counters *counters, const gw_sheet *sheet, int column)
     return true;
 }
 
+/* serve books idle time only once it has a verdict, which may be steps after its energy. */
+static void carry_energy(const gw_sheet *tenures, gw_line *line)
+{
+    double waiting = 0;
+    for (int step = line->first; step <= line->last; step++) {
+        double *cells = gw_sheet_cells(tenures, line, step);
+        if (!(cells[GW_TENURE_GAIN_S] > 0)) {
+            waiting += fmax(cells[GW_TENURE_JOULES], 0);
+        } else if (!isnan(cells[GW_TENURE_JOULES])) {
+            cells[GW_TENURE_JOULES] += waiting;
+            waiting = 0;
+        }
+    }
+}
+
 static bool read_one(gw_counters *counters, gw_sheet *sheet, gw_prometheus *prometheus,
                      const char *metric, const char *matchers)
 {
@@ -210,9 +225,13 @@ static bool read_one(gw_counters *counters, gw_sheet *sheet, gw_prometheus *prom
 
 bool gw_counters_read(gw_counters *counters, gw_prometheus *prometheus, const char *matchers)
 {
-    return read_one(counters, &counters->seconds, prometheus, GW_SERVE_SECONDS, matchers) &&
-           (!counters->seconds.count ||
-            read_one(counters, &counters->joules, prometheus, GW_SERVE_JOULES, matchers));
+    if (!read_one(counters, &counters->seconds, prometheus, GW_SERVE_SECONDS, matchers) ||
+        (counters->seconds.count &&
+         !read_one(counters, &counters->joules, prometheus, GW_SERVE_JOULES, matchers)))
+        return false;
+    for (size_t i = 0; i < counters->tenures.count; i++)
+        carry_energy(&counters->tenures, &counters->tenures.lines[i]);
+    return true;
 }
 
 void gw_counters_free(gw_counters *counters)

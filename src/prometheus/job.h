@@ -15,10 +15,12 @@ typedef struct {
     /* The ways in which its series are labelled, each as `,hpc_job="7"`. */
     char matchers[GW_MAX_SPELLINGS][1024];
     size_t matcher_count;
-    double from_s, to_s;           /* from one interval before its first sample, to its last */
-    double interval_s;             /* 0 if there is only one sample */
-    bool cut_at_start, cut_at_end; /* by the user's choice, or by the present */
-    double earlier_s;              /* when an earlier job with the same id ended; or 0 */
+    double from_s, to_s;            /* from one interval before its first sample, to its last */
+    double interval_s;              /* 0 if there is only one sample */
+    bool cut_at_start, cut_at_end;  /* by the user's choice, or by the present */
+    double earlier_s;               /* when an earlier job with the same id ended; or 0 */
+    gw_name namesake;               /* a pod of that name in another namespace */
+    gw_name cluster, other_cluster; /* empty, unless chosen or two have a job of that id */
     size_t gpu_count;
     bool uuids_repeat;
     gw_choice hosts;

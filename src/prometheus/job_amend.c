@@ -9,10 +9,9 @@
 /* As in the rules for a watched job. */
 static const double END_WARN_SHARE = 1.0 / 3, END_INFO_SHARE = 0.15, SHORTEST_END_S = 5,
                     LONG_END_S = 300;
-/* Fewer scrapes than this can all fall on pauses. */
-static const uint64_t FEWEST_TO_WARN = 10;
 /* The counters' account replaces the scrapes' if they watched this much of the job. */
 static const double LEAST_SERVED_SHARE = 0.5, WHOLE_SHARE = 0.9;
+
 gw_finding *gw_amend_find(gw_diagnosis *diagnosis, const char *id)
 {
     for (size_t i = 0; i < diagnosis->finding_count; i++)
@@ -141,7 +140,7 @@ static void doubt_few_scrapes(gw_timeline *timeline, gw_diagnosis *diagnosis)
     uint64_t most = 0;
     for (size_t i = 0; i < timeline->gpu_count; i++)
         most = GW_MAX(most, timeline->gpus[i]->samples);
-    if (most >= FEWEST_TO_WARN)
+    if (most >= GW_FEWEST_TO_WARN)
         return;
     for (size_t i = 0; i < diagnosis->finding_count; i++)
         if (diagnosis->findings[i].severity == GW_WARNING)
@@ -170,16 +169,19 @@ static void word_verdict(gw_diagnosis *diagnosis, bool served)
                    : timeline->gpu_count   ? "the GPU"
                                            : "its GPUs",
                    100 * share, holes ? "the " : "", length.text, holes ? " sampled" : "");
+    else if (most == 1)
+        GW_APPENDF(diagnosis->verdict, "the job was scraped only once.");
     else
         GW_APPENDF(diagnosis->verdict, "the job ran for %s.",
                    gw_seconds(timeline->duration_s).text);
     GW_APPENDF(diagnosis->verdict, " %s",
-               measured_s > 0 && !served && most < FEWEST_TO_WARN ? "Too few samples for a verdict."
-               : diagnosis->finding_count                         ? diagnosis->findings[0].headline
-               : measured_s <= 0      ? "Cannot tell how well a GPU was used."
-               : diagnosis->too_short ? "Too short for a verdict."
-               : share < 0.5          ? "Nothing in the data explains the rest."
-                                      : "No problem found.");
+               measured_s > 0 && !served && most < GW_FEWEST_TO_WARN
+                   ? "Too few samples for a verdict."
+               : diagnosis->finding_count ? diagnosis->findings[0].headline
+               : measured_s <= 0          ? "Cannot tell how well a GPU was used."
+               : diagnosis->too_short     ? "Too short for a verdict."
+               : share < 0.5              ? "Nothing in the data explains the rest."
+                                          : "No problem found.");
 }
 
 void gw_amend_diagnosis(const gw_stored_job *job, gw_timeline *timeline, gw_diagnosis *diagnosis)
@@ -194,15 +196,20 @@ void gw_amend_diagnosis(const gw_stored_job *job, gw_timeline *timeline, gw_diag
     double served_s = timeline->narrowed ? 0 : gw_served_s(job, NULL, NULL),
            gauged_s = diagnosis->allotted_gpu_s;
     bool mig = timeline->gpu_count && gw_is_instance(&timeline->gpus[0]->names);
-    bool served = served_s > 0 && (mig || served_s >= LEAST_SERVED_SHARE * gauged_s);
+    /* The counters hold only the job's part of a shared GPU, however long they watched it. */
+    double watched_s = fmax(served_s, gw_watched_s(job));
+    bool served = served_s > 0 && (mig || watched_s >= LEAST_SERVED_SHARE * gauged_s);
     if (served)
         gw_book_served(job, diagnosis, served_s);
     else
         doubt_few_scrapes(timeline, diagnosis);
-    if (served && !mig && served_s < WHOLE_SHARE * gauged_s)
+    if (served && !mig && watched_s < WHOLE_SHARE * gauged_s)
         gw_timeline_remark(
             timeline, "The account is of the %.0f%% of its GPU time that `gpuwhy serve` watched.",
-            100 * served_s / gauged_s);
+            100 * watched_s / gauged_s);
+    if (!served && mig)
+        gw_timeline_remark(timeline, "A MIG instance's time counts whole here. `gpuwhy fleet` "
+                                     "counts its share of the GPU.");
     gw_add_served_findings(job, diagnosis, served);
     rank_again(diagnosis);
     word_verdict(diagnosis, served);

@@ -19,6 +19,9 @@ double *gw_amend_booked(gw_diagnosis *diagnosis, const char *cause);
  * took time to `finding`, unless that is NULL. */
 double gw_served_s(const gw_stored_job *job, const char *cause, gw_finding *finding);
 
+/* The time for which serve saw the job on each of its GPUs, added up. */
+double gw_watched_s(const gw_stored_job *job);
+
 void gw_book_served(const gw_stored_job *job, gw_diagnosis *diagnosis, double served_s);
 void gw_add_served_findings(const gw_stored_job *job, gw_diagnosis *diagnosis, bool booked_too);
 

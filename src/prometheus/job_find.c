@@ -84,15 +84,58 @@ static bool look_for_spellings(gw_stored_job *job, gw_sheet *sheet, gw_prometheu
     return true;
 }
 
+static bool is_in_cluster(const gw_stored_job *job, const gw_line *line)
+{
+    return !job->cluster.text[0] ||
+           strcmp(gw_text_at(line->labels, "cluster"), job->cluster.text) == 0;
+}
+
+/* Takes the namespace and cluster of the latest job, unless the user chose a cluster. */
+static void tell_from_namesakes(gw_stored_job *job, const gw_sheet *sheet)
+{
+    const gw_line *latest = NULL, *end = sheet->lines + sheet->count;
+    for (const gw_line *line = sheet->lines; line < end; line++)
+        if ((!latest || line->last >= latest->last) && is_in_cluster(job, line))
+            latest = line;
+    if (!latest)
+        return;
+    job->name = gw_job_name_of(latest->labels);
+    const char *cluster = gw_text_at(latest->labels, "cluster");
+    for (const gw_line *line = sheet->lines; line < end; line++) {
+        gw_name name = gw_job_name_of(line->labels);
+        const char *other = gw_text_at(line->labels, "cluster");
+        if (strcmp(name.text, job->name.text) != 0 && strchr(name.text, '/'))
+            job->namesake = name;
+        else if (*cluster && *other && strcmp(other, cluster) != 0)
+            GW_COPY(job->other_cluster.text, other);
+    }
+    if (job->other_cluster.text[0])
+        GW_COPY(job->cluster.text, cluster);
+}
+
+static void keep_to_cluster(gw_stored_job *job, char *matchers)
+{
+    if (!job->cluster.text[0])
+        return;
+    gw_appendf(matchers, sizeof job->matchers[0], ",cluster=\"");
+    gw_append_literal(matchers, sizeof job->matchers[0] - 1, job->cluster.text, false);
+    gw_appendf(matchers, sizeof job->matchers[0], "\"");
+}
+
+static bool is_of_job(const gw_stored_job *job, const gw_line *line)
+{
+    return strcmp(gw_job_name_of(line->labels).text, job->name.text) == 0 &&
+           is_in_cluster(job, line);
+}
+
 /* One of the job's lines that has this step; one with a GPU if there is any. */
 static const gw_line *line_at(const gw_stored_job *job, const gw_sheet *sheet, int step)
 {
     const gw_line *found = NULL;
     for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++) {
-        if (isnan(gw_cell_at(sheet, line, step, 0)) ||
-            (job->name.text[0] && strcmp(gw_job_name_of(line->labels).text, job->name.text) != 0))
+        if (isnan(gw_cell_at(sheet, line, step, 0)) || !is_of_job(job, line))
             continue;
-        if (*gw_text_at(line->labels, "gpu") || *gw_text_at(line->labels, "UUID"))
+        if (*gw_index_of(line->labels) || *gw_text_at(line->labels, "UUID"))
             return line;
         found = line;
     }
@@ -150,7 +193,6 @@ static bool take_latest_run(gw_stored_job *job, const gw_sheet *sheet, gw_promet
     job->from_s = job->to_s;
     if (last < 0)
         return true;
-    job->name = gw_job_name_of(line_at(job, sheet, last)->labels);
     int first = last;
     for (int step = last - 1; step >= 0; step--) {
         bool hole = true;
@@ -218,7 +260,7 @@ static void note_places(gw_stored_job *job, const gw_sheet *sheet)
     gw_names gpus = {0};
     job->uuids_repeat = gw_uuids_repeat(sheet);
     for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++) {
-        if (gw_step_end_s(&sheet->grid, line->last) <= job->from_s ||
+        if (gw_step_end_s(&sheet->grid, line->last) <= job->from_s || !is_of_job(job, line) ||
             *gw_text_at(line->labels, "cause"))
             continue;
         gw_name_number(&gpus, gw_gpu_of(line->labels, job->uuids_repeat).text);
@@ -238,8 +280,18 @@ bool gw_find_stored_job(gw_stored_job *job, gw_prometheus *prometheus, const cha
         return gw_fail(prometheus->error,
                        "--job takes a job's id, or a pod as NAME or NAMESPACE/NAME");
     gw_sheet sheet = sheet_over(from_s, to_s, FIRST_STEPS);
-    bool asked =
-        look_for_spellings(job, &sheet, prometheus, id) && take_latest_run(job, &sheet, prometheus);
+    bool asked = look_for_spellings(job, &sheet, prometheus, id);
+    const char *at = strrchr(id, '@');
+    if (asked && !sheet.count && at && at > id) {
+        gw_name alone = {""};
+        GW_APPENDF(alone.text, "%.*s", (int)(at - id), id);
+        GW_COPY(job->cluster.text, at + 1);
+        asked = look_for_spellings(job, &sheet, prometheus, alone.text);
+    }
+    tell_from_namesakes(job, &sheet);
+    for (size_t i = 0; i < job->matcher_count; i++)
+        keep_to_cluster(job, job->matchers[i]);
+    asked = asked && take_latest_run(job, &sheet, prometheus);
     gw_sheet_free(&sheet);
     if (asked && job->from_s < job->to_s) {
         sheet = sheet_over(fmax(job->from_s, from_s), job->to_s, SECOND_STEPS);
@@ -261,7 +313,7 @@ bool gw_find_stored_job(gw_stored_job *job, gw_prometheus *prometheus, const cha
             gw_local_time(to_s).text, prometheus->warning_count ? ", and warns: " : "",
             prometheus->warnings[0]);
     job->cut_at_start = job->from_s < from_s + 1;
-    job->cut_at_end = job->to_s > to_s - 2 * job->interval_s - 1;
+    job->cut_at_end = job->to_s > to_s - 2 * job->interval_s - 2;
     return asked;
 }
 

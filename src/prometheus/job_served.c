@@ -64,6 +64,17 @@ double gw_served_s(const gw_stored_job *job, const char *cause, gw_finding *find
     return sum_s;
 }
 
+double gw_watched_s(const gw_stored_job *job)
+{
+    const gw_sheet *sheet = &job->counters.tenures;
+    double sum_s = 0;
+    for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++)
+        for (int step = line->first; step <= line->last; step++)
+            if (gw_cell_at(sheet, line, step, GW_TENURE_COUNTED) > 0)
+                sum_s += fmax(gw_cell_at(sheet, line, step, GW_TENURE_SEEN_S), 0);
+    return sum_s;
+}
+
 static void involve_hosts(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_sheet *sheet)
 {
     for (const gw_line *line = sheet->lines; line < sheet->lines + sheet->count; line++) {

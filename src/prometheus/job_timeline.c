@@ -66,6 +66,7 @@ typedef struct {
 
 typedef struct {
     gw_gpu_names names;
+    double util_pct; /* only for choosing among too many */
     track moments, tracks[GW_COUNT(SOURCES)];
 } stored_gpu;
 
@@ -82,7 +83,7 @@ typedef struct {
 
 static void take_names(gw_gpu_names *names, const json_t *labels)
 {
-    const char *index = gw_text_at(labels, "gpu"), *instance = gw_text_at(labels, "GPU_I_ID");
+    const char *index = gw_index_of(labels), *instance = gw_text_at(labels, "GPU_I_ID");
     const char *uuid = gw_text_at(labels, "UUID"), *profile = gw_text_at(labels, "GPU_I_PROFILE");
     if (!names->host[0])
         GW_COPY(names->host, gw_host_of(labels).text);
@@ -91,7 +92,7 @@ static void take_names(gw_gpu_names *names, const json_t *labels)
                    profile);
     if (!names->pci_bus_id[0])
         GW_COPY(names->pci_bus_id, gw_text_at(labels, "pci_bus_id"));
-    names->index = (gw_smi_index){*index >= '0' && *index <= '9', (int)strtol(index, NULL, 10)};
+    names->index = (gw_smi_index){*index != '\0', (int)strtol(index, NULL, 10)};
     GW_COPY(names->uuid, uuid);
     if (!*instance || !*uuid)
         return;
@@ -262,6 +263,42 @@ static int by_place(const void *first, const void *second)
                                               : a->gpu_instance - b->gpu_instance;
 }
 
+static double mean_util_pct(const stored_gpu *gpu)
+{
+    for (size_t i = 0; i < GW_COUNT(SOURCES); i++) {
+        const track *one = &gpu->tracks[i];
+        if (!one->count ||
+            (SOURCES[i].metric != GW_UTIL_PCT && SOURCES[i].metric != GW_GRAPHICS_ACTIVE_PCT))
+            continue;
+        double sum = 0;
+        for (size_t at = 0; at < one->count; at++)
+            sum += one->readings[at].value;
+        return SOURCES[i].scale * sum / (double)one->count;
+    }
+    return 0;
+}
+
+static int by_use(const void *first, const void *second)
+{
+    const stored_gpu *a = first, *b = second;
+    return a->util_pct != b->util_pct ? (a->util_pct > b->util_pct) - (a->util_pct < b->util_pct)
+                                      : by_place(a, b);
+}
+
+/* Puts first a fair sample of the GPUs, with the least and the most used among them. */
+static void choose_sample(stored_gpu *gpus, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        gpus[i].util_pct = mean_util_pct(&gpus[i]);
+    qsort(gpus, count, sizeof *gpus, by_use);
+    for (size_t i = 0; i < GW_MAX_GPUS; i++) {
+        size_t from = i * (count - 1) / (GW_MAX_GPUS - 1);
+        stored_gpu chosen = gpus[from];
+        gpus[from] = gpus[i];
+        gpus[i] = chosen;
+    }
+}
+
 static bool feed_all(gathering *gather, gw_timeline *timeline)
 {
     const gw_stored_job *job = gather->job;
@@ -272,16 +309,21 @@ static bool feed_all(gathering *gather, gw_timeline *timeline)
     timeline->epoch_s = job->from_s + (double)local.tm_gmtoff;
     timeline->interval_s = gather->grid.count ? gather->grid.step_s : job->interval_s;
     timeline->duration_s = job->to_s - job->from_s;
-    if (gather->count)
-        qsort(gather->gpus, gather->count, sizeof(stored_gpu), by_place);
-    for (size_t i = 0; i < GW_MIN(gather->count, (size_t)GW_MAX_GPUS); i++) {
+    size_t count = GW_MIN(gather->count, (size_t)GW_MAX_GPUS);
+    if (gather->count > count)
+        choose_sample(gather->gpus, gather->count);
+    if (count)
+        qsort(gather->gpus, count, sizeof(stored_gpu), by_place);
+    for (size_t i = 0; i < count; i++) {
         if (!gw_timeline_gpu(timeline, i))
             return false;
         feed(job, &gather->gpus[i], timeline, i);
     }
     if (gather->count > GW_MAX_GPUS)
-        gw_timeline_remark(timeline, "Only the first %d of its %zu GPUs are read.", GW_MAX_GPUS,
-                           gather->count);
+        gw_timeline_remark(timeline,
+                           "This is a sample of %d of its %zu GPUs, spread evenly from the least "
+                           "used to the most. `gpuwhy fleet` counts all.",
+                           GW_MAX_GPUS, gather->count);
     return true;
 }
 

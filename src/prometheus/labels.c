@@ -33,8 +33,11 @@ gw_name gw_host_of(const json_t *labels)
 static bool is_exporters_pod(const json_t *labels)
 {
     const char *pod = gw_text_at(labels, "pod"), *service = gw_text_at(labels, "service");
-    return strstr(pod, "dcgm") || gw_starts_with(pod, "gpuwhy-") ||
-           strcmp(gw_text_at(labels, "container"), "exporter") == 0 ||
+    const char *container = gw_text_at(labels, "container");
+    bool may_export = !*container || strstr(container, "dcgm") || strstr(container, "exporter") ||
+                      gw_starts_with(container, "gpuwhy") || strcmp(container, "serve") == 0;
+    return strstr(pod, "dcgm-exporter") || strcmp(container, "exporter") == 0 ||
+           (may_export && (strstr(pod, "dcgm") || gw_starts_with(pod, "gpuwhy-"))) ||
            (*service && gw_starts_with(pod, service));
 }
 
@@ -52,6 +55,14 @@ gw_name gw_job_name_of(const json_t *labels)
     return job;
 }
 
+/* dcgm-exporter's `device` is "nvidia" and the index. */
+const char *gw_index_of(const json_t *labels)
+{
+    const char *index = either(labels, "gpu", "device");
+    index += gw_starts_with(index, "nvidia") ? strlen("nvidia") : 0;
+    return isdigit((unsigned char)*index) ? index : "";
+}
+
 gw_name gw_gpu_of(const json_t *labels, bool by_host)
 {
     gw_name gpu;
@@ -60,7 +71,9 @@ gw_name gw_gpu_of(const json_t *labels, bool by_host)
         gw_name host = gw_host_of(labels);
         if (!isdigit((unsigned char)host.text[0]))
             host.text[strcspn(host.text, ".")] = '\0';
-        GW_APPENDF(gpu.text, " %s %s", host.text, gpu.text[0] ? "" : gw_text_at(labels, "gpu"));
+        const char *place = either(labels, "gpu", "pci_bus_id");
+        place = *gw_index_of(labels) ? gw_index_of(labels) : place;
+        GW_APPENDF(gpu.text, " %s %s", host.text, gpu.text[0] ? "" : place);
     }
     GW_APPENDF(gpu.text, "/%s", gw_text_at(labels, "GPU_I_ID"));
     return gpu;

@@ -28,6 +28,9 @@ gw_name gw_host_of(const json_t *labels);
 /* The scheduler's id, a pod as "namespace/pod", or else serve's container or command. */
 gw_name gw_job_name_of(const json_t *labels);
 
+/* nvidia-smi's number for the GPU, or "". */
+const char *gw_index_of(const json_t *labels);
+
 /* The same for all series of one GPU or MIG instance, whoever exports or scrapes it. With
  * `by_host`, one UUID on two hosts is two GPUs. */
 gw_name gw_gpu_of(const json_t *labels, bool by_host);

@@ -76,12 +76,13 @@ static outcome refusal(gw_prometheus *prometheus, long status, const json_t *ans
                 name, status);
         return FAILED;
     }
-    if (!status || status == 504 || strstr(quote, "timed out") || strstr(quote, "deadline")) {
+    const char *words = said ? said : "";
+    if (!status || status == 504 || strstr(words, "timed out") || strstr(words, "deadline")) {
         gw_fail(error, "%s did not answer in time, even for a shorter stretch%s%s%s", name,
                 said ? ": " : "", quote, status ? "" : ". --timeout allows more");
         return TOO_SLOW;
     }
-    if (strstr(quote, "too many") || strstr(quote, "exceed") || strstr(quote, "limit")) {
+    if (strstr(words, "too many") || strstr(words, "exceed") || strstr(words, "limit")) {
         gw_fail(error, "even the smallest query passes a limit of %s: %s", name, quote);
         return TOO_MUCH;
     }

@@ -86,6 +86,10 @@ both_fail() {
     run -1 grep s3cret out.* job.txt
     both_fail 'refused access' "$MOCK/token"
     both_fail 'repeats the credentials' "$MOCK/echo" --token-file "$TOKEN"
+    both_fail 'repeats the credentials' "ann:s3cret@$MOCK/echo"
+    echo s3cret-and-much-more >long
+    both_fail 'repeats the credentials' "$MOCK/hint" --token-file long
+    both_fail 'repeats the credentials' "$MOCK/hint?key=s3cret-and-much-more"
 }
 
 @test "no credentials follow a redirect to another host" {

@@ -71,6 +71,9 @@ class Handler(BaseHTTPRequestHandler):
             threading.Event().wait(60)
         elif mode == "echo":
             self.reply(400, {"status": "error", "error": f"bad header {credentials}"})
+        elif mode == "hint":
+            said = f"no such key: {asked.get('key', credentials[7:])[:12]}..."
+            self.reply(400, {"status": "error", "error": said})
         elif mode == "full":
             self.reply(422, {"status": "error", "error": "would load too many samples"})
         elif mode == "slow" and 600 < float(asked.get("end", 0)) - float(

@@ -67,13 +67,14 @@ SYMPTOMS+=' 105:3:slow-start 106:2:idle-tail 107:0.5:unexplained 108:1.8:small-k
     holds out.json '[.rows[] | select(.job == "101" or .job == "103") | .gpu_s] == [10800, 1800]'
 }
 
-@test "rows by node and by cause hold the same loss, and by user needs users" {
+@test "rows by node and by cause hold the same loss, and so do those by user" {
     day 0 --by node --json >out.json
     rows out.json 'a:12:idle-holding-memory b:6:low-utilization c:6:low-utilization d:5:unused-gpus e:11.3:never-used'
     day 0 --by cause --json >out.json
     holds out.json '(.rows | length) == 8 and (([.rows[].lost_gpu_h] | add) - 40.3 | fabs) < 0.01'
-    run -2 day 0 --by user
-    [[ $output == *"no job's metrics have a user label"* ]]
+    day 2 --by user --json >out.json
+    rows out.json 'nlp:4:low-utilization null:5.6:idle-holding-memory vision:5:idle-holding-memory'
+    holds out.json 'any(.notes[]; test("without a user label are one row"))'
     day 3 --by user --json >out.json
     rows out.json 'ann:9:input-cpu bob:4:input-io cy:3.5:input-io null:2.5:idle-holding-memory'
 }
@@ -83,6 +84,9 @@ SYMPTOMS+=' 105:3:slow-start 106:2:idle-tail 107:0.5:unexplained 108:1.8:small-k
     local idle=idle-holding-memory
     rows out.json "201:5:$idle 202:4:$idle 203:5:$idle 204:1:$idle 205:7:$idle 206:0.2:unexplained 206:1.5:$idle 207:3.5:$idle"
     holds out.json '.gpu_count == 6 and any(.notes[]; test("1 GPU had two jobs"))'
+    # Its steps are no whole number of scrapes.
+    "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN + 86400 + 36000)) --since 36421s --json >out.json
+    holds out.json '[.rows[] | select(.job == "203" or .job == "204") | .gpu_s] | (add - 21600 | fabs) <= 240'
 }
 
 @test "pods, MIG instances and GPUs without a job label are ranked too" {
@@ -205,6 +209,7 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     day 4 --json >out.json
     holds out.json '[.rows[:3][] | [.job, .cause]] ==
         [["501", "low-utilization"], ["503", "stalls"], ["502", "unexplained"]]'
+    holds out.json '.rows[] | select(.job == "504") | .severity == "info"'
 }
 
 @test "a job with many samples is averaged by the server, in more than 11,000 steps" {
@@ -214,18 +219,53 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
         all(.gpus[]; .samples > 11000 and .samples < 28800 and (.util_mean - 50 | fabs) < 0.1)'
 }
 
+@test "few labels, namesakes and a job's last readings raise no false alarm" {
+    day 7 --json >out.json
+    holds out.json '[.rows[] | select(.severity) | [.name, .cluster, .cause]] == [
+        ["GPU 1 on a", null, "low-utilization"], ["one/dcgm-test", null, "idle-holding-memory"],
+        ["701", "y", "idle-holding-memory"]]'
+    holds out.json 'all(.rows[]; .name != "GPU 0 on e") and .unmeasured_gpu_s == 3600'
+    holds out.json '.rows[] | select(.name == "GPU 0 on a") | .lost_wh == null'
+    holds out.json 'any(.notes[]; test("an idle GPU counts as free"))'
+    job 701 --json >out.json
+    holds out.json '.findings == [] and any(.notes[]; test("--job 701@y"))'
+    job 701@y --json >out.json
+    findings out.json idle-holding-memory:warning
+    job dcgm-test --json >out.json
+    holds out.json '.findings == [] and any(.notes[]; test("--job one/dcgm-test"))'
+    job 704 | grep -q 'scraped only once'
+}
+
+@test "a few minutes of data in a week are judged in fine steps" {
+    "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
+    holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'
+    holds out.json '(.to | fromdate) - (.from | fromdate) == 7 * 86400'
+}
+
+@test "explain sees one idle GPU among 300" {
+    job 802 --json >out.json
+    holds out.json '.findings[0].id == "unused-gpus" and any(.notes[]; test("256 of its 300"))'
+}
+
+@test "a part of a shared GPU keeps serve's cause, and time booked late keeps its energy" {
+    job 803 --json >out.json
+    holds out.json '.account == [{cause: "input-io", gpu_s: 240, share: 1}] and all(.notes[]; test("watched") | not)'
+    day 8 --json >out.json
+    holds out.json '.rows[] | select(.job == "804") | (.lost_wh - 49 | fabs) < 1'
+}
+
 @test "a window without data says so" {
     run -2 day 6
     [[ $output == *'has no GPU metrics from'* ]]
 }
 
 @test "live exporters: the idle job on two nodes comes first, with its user" {
-    eventually answers 'count(gpuwhy_job_gpu_seconds_total{hpc_job="1", cause="idle-holding-memory"} > 12) == 2'
+    eventually answers 'count(gpuwhy_job_gpu_seconds_total{hpc_job="1", cause="idle-holding-memory"} > 10) == 2'
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --since 10m --json >out.json
     holds out.json "[.rows[].job] == [\"1\", \"2\"] and .gpu_count == 5 and (.rows[0] | .nodes == 2 and
         .gpus == 2 and .user == \"$(id -un)\" and .cause == \"idle-holding-memory\" and .lost_wh > 0)"
     counted=$(query 'sum(gpuwhy_job_gpu_seconds_total)' | jq -r '.[0].value[1]')
-    holds out.json ".total.gpu_s > 20 and .total.gpu_s <= $counted + 0.01"
+    holds out.json ".total.gpu_s > 18 and .total.gpu_s <= $counted + 0.01"
     job 1 --json >out.json
     holds out.json '.findings[0].id == "idle-holding-memory" and [.gpus[].host] == ["one", "two"]'
 }

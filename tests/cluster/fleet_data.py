@@ -213,6 +213,34 @@ for host in "abcdefgh":
     labels = place(host, 0, UUID="GPU-0", hpc_job="601")
     put("DCGM_FI_DEV_GPU_UTIL", labels, lambda h: 100 * (h < 8), [(0, 16)], every=2)
 
+day = 7  # Few labels, namesakes, and readings at a job's edges.
+UTIL = "DCGM_FI_DEV_GPU_UTIL"
+for index, util in enumerate((100, 10, 0, lambda h: 100 * (0.4 < h % 1 < 0.55))):
+    put(UTIL, {"device": f"nvidia{index}", "instance": "a:9400"}, util, [(0, 2)])
+gpu(place("b", 0, hpc_job="701", cluster="x"), 100, [(0, 1)])
+gpu(place("c", 0, hpc_job="701", cluster="y"), 0, [(0, 0.5)])
+gpu(place("d", 0, pod="dcgm-test", namespace="one", container="main"), 0, [(0, 1)])
+gpu(place("d", 1, pod="dcgm-test", namespace="two", container="main"), 100, [(0, 2)])
+gpu(place("e", 0, hpc_job="702"), 100, [(0, 1.05)])
+gpu(place("e", 0), lambda h: 80 * (h < 1.07), [(1.05, 2)], mib=0)
+put(UTIL, place("f", 0, hpc_job="703"), 2**63, [(0, 1)])
+gpu(place("f", 1, hpc_job="704"), 0, [(0, 1 / 60)])
+
+day = -9  # Minutes in an empty week.
+gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
+
+day = 8  # A wide job, and serve's odd cases.
+for index in range(300):
+    labels = place(f"n{index // 8}", index % 8, hpc_job="802")
+    put(UTIL, labels, 100 * (index < 299), [(3, 3.2)])
+# A third of a GPU, whose idle time is booked after its energy.
+third = {"input-io": 1 / 3}
+served("b", "803", "ann", [0], third, [(0, 0.2 + END)], lambda h: h)
+late = {"Hostname": "c", "hpc_job": "804"}
+put("gpuwhy_job_energy_joules_total", late, lambda h: 360000 * h, [(0, 0.5)])
+late["cause"] = "input-io"
+put("gpuwhy_job_gpu_seconds_total", late, lambda h: 3600 * h * (h > 0.4), [(0, 0.5)])
+
 for series, points in SERIES.items():
     sys.stdout.write(
         "".join(f"{series} {value} {at}\n" for at, value in sorted(points))
