@@ -192,10 +192,12 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
     } else if (sum->gpus && (ran || timeline->source == GW_SOURCE_TRACE || sum->longest_s > 1)) {
         bool partial = sum->longest_s + 2 * timeline->interval_s < 0.9 * timeline->duration_s;
         const char *part = sum->logger_only_s > 0 ? " that a job was there" : " sampled";
+        bool worked = sum->working_s >= 0.9 * sum->busy_s;
+        /* The account's own share, wherever that is of the same GPUs and the same time. */
+        double whole_s = partial || sum->empty_gpus ? sum->length_s : diagnosis->allotted_gpu_s;
         GW_APPENDF(diagnosis->verdict, "%s %s for %.0f%% of %s%s%s.",
-                   count_gpus(diagnosis, sum->gpus).text,
-                   sum->working_s < 0.9 * sum->busy_s ? "read as busy" : "worked",
-                   100 * sum->busy_s / sum->length_s, partial ? "the " : "",
+                   count_gpus(diagnosis, sum->gpus).text, worked ? "worked" : "read as busy",
+                   100 * ((worked ? sum->working_s : sum->busy_s) / whole_s), partial ? "the " : "",
                    partial ? gw_time(timeline, sum->longest_s).text : duration.text,
                    partial ? part : "");
     } else if (ran) {
@@ -205,6 +207,16 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
     } else {
         GW_APPENDF(diagnosis->verdict, "the log holds a single moment.");
     }
+}
+
+static bool ends_explain_the_rest(const gw_diagnosis *diagnosis, const gw_totals *sum)
+{
+    static const char *const ends[] = {"start-up", "shut-down"};
+    double ends_s = 0;
+    for (size_t i = 0; i < diagnosis->account_count; i++)
+        if (gw_is_among(diagnosis->account[i].cause, ends, GW_COUNT(ends)))
+            ends_s += diagnosis->account[i].gpu_s;
+    return ends_s > 0.9 * (diagnosis->allotted_gpu_s - sum->working_s);
 }
 
 static void word_verdict(gw_diagnosis *diagnosis, const gw_totals *sum)
@@ -223,6 +235,8 @@ static void word_verdict(gw_diagnosis *diagnosis, const gw_totals *sum)
         GW_APPENDF(diagnosis->verdict, " Too short for a verdict.");
     else if (doubt)
         GW_APPENDF(diagnosis->verdict, " Cannot tell how well a GPU was used.");
+    else if (sum->busy_s < sum->length_s / 2 && ends_explain_the_rest(diagnosis, sum))
+        GW_APPENDF(diagnosis->verdict, " The rest was start-up and shut-down.");
     else if (sum->busy_s < sum->length_s / 2)
         GW_APPENDF(diagnosis->verdict, " Nothing in the data explains the rest.");
     else

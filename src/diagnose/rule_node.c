@@ -73,6 +73,9 @@ static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
         if (timeline->snapshot)
             gw_evidence(finding, "%s: %s.", gw_gpu_label(timeline, i).text,
                         gw_reason_text(fault->reason));
+        else if (length_s <= 0)
+            gw_evidence(finding, "%s, at %s: %s.", gw_gpu_label(timeline, i).text,
+                        gw_time(timeline, fault->from_s).text, gw_reason_text(fault->reason));
         else
             gw_evidence(finding, "%s, from %s on and for %s: %s.", gw_gpu_label(timeline, i).text,
                         gw_time(timeline, fault->from_s).text, gw_time(timeline, length_s).text,
