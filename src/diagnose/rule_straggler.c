@@ -1,4 +1,5 @@
-/* GPUs that read as busy while they wait for the slowest rank. */
+/* Ranks that wait for the slowest, mostly with GPUs that read as busy meanwhile. */
+#include "diagnose/barrier.h"
 #include "diagnose/lock_step.h"
 #include "diagnose/rule.h"
 
@@ -107,15 +108,30 @@ static void blame_host(const gw_diagnosis *diagnosis, gw_finding *finding, const
         gw_explain_wait(diagnosis, finding, slow->work.from_s, slow->work.to_s);
 }
 
-static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow,
-                         const gw_use *peer)
+static void blame_gpu(gw_finding *finding, const gw_use *slow, const gw_use *peer)
 {
-    if (gw_paced_pct(slow) >= GW_WAITERS_PCT) {
-        if (gw_busy_clock_mhz(slow->gpu) > 0 && gw_busy_clock_mhz(peer->gpu) > 0)
-            gw_evidence(finding, "Its SM clock averaged %.0f MHz, and the other's %.0f.",
-                        gw_busy_clock_mhz(slow->gpu), gw_busy_clock_mhz(peer->gpu));
+    static const char CHECK[] = "Leave that GPU out, or have its cooling and power checked.",
+                      SHARE[] = "Give every rank the same amount of work.";
+    double own_mhz = gw_busy_clock_mhz(slow->gpu), other_mhz = gw_busy_clock_mhz(peer->gpu);
+    if (gw_models_differ(&slow->gpu->names, &peer->gpu->names)) {
+        gw_evidence(finding, "Its model is %s, and the other's %s.", slow->gpu->names.name,
+                    peer->gpu->names.name);
+        GW_COPY(finding->fix, "Ask for GPUs of one model, or give the slower ones less work.");
+    } else if (own_mhz > 0 && other_mhz > 0) {
+        gw_evidence(finding, "Its SM clock averaged %.0f MHz, and the other's %.0f.", own_mhz,
+                    other_mhz);
+        GW_COPY(finding->fix, own_mhz < SLOWER_CLOCK * other_mhz ? CHECK : SHARE);
+    } else {
         GW_COPY(finding->fix, "If that GPU's clock is lower than the others', leave it out or have "
                               "it checked. Otherwise give every rank the same amount of work.");
+    }
+}
+
+static void say_why_slow(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow,
+                         const gw_use *peer, bool by_gpu)
+{
+    if (by_gpu) {
+        blame_gpu(finding, slow, peer);
         return;
     }
     blame_host(diagnosis, finding, slow, peer);
@@ -175,6 +191,18 @@ static void name_straggler(const gw_diagnosis *diagnosis, gw_finding *finding, s
         GW_APPENDF(finding->summary, ", recorded in %s", basename(task->file));
 }
 
+static void name_several(const gw_diagnosis *diagnosis, gw_finding *finding, const gw_use *slow)
+{
+    gw_phrase named = gw_rank_subject(diagnosis, finding);
+    bool one_node = gw_node_count(diagnosis->timeline, finding->gpus) == 1;
+    finding->headline = one_node ? "One node holds up the others." : "Some ranks hold up the rest.";
+    gw_summarise(finding, "the other ranks wait for %s%s%s", named.text[0] ? named.text : "those",
+                 named.text[0] ? ", with " : " on ", gw_subject(diagnosis, finding).text);
+    if (one_node)
+        GW_APPENDF(finding->fix, " All are on %s: have that node checked, or leave it out.",
+                   slow->gpu->names.host);
+}
+
 /* Those that the same ranks wait for as well. */
 static void add_fellows(const gw_ranks *ranks, gw_finding *finding, const gw_use *slow,
                         const gw_use *waiter)
@@ -189,16 +217,8 @@ static void add_fellows(const gw_ranks *ranks, gw_finding *finding, const gw_use
         add_slow(diagnosis, finding, use, GW_INFO);
         count++;
     }
-    if (count == 1)
-        return;
-    gw_phrase named = gw_rank_subject(diagnosis, finding);
-    bool one_node = gw_node_count(timeline, finding->gpus) == 1;
-    finding->headline = one_node ? "One node holds up the others." : "Some ranks hold up the rest.";
-    gw_summarise(finding, "the other ranks wait for %s%s%s", named.text[0] ? named.text : "those",
-                 named.text[0] ? ", with " : " on ", gw_subject(diagnosis, finding).text);
-    if (one_node)
-        GW_APPENDF(finding->fix, " All are on %s: have that node checked, or leave it out.",
-                   slow->gpu->names.host);
+    if (count > 1)
+        name_several(diagnosis, finding, slow);
 }
 
 /* The finding names the slow GPUs alone, though most of the loss is the others'. */
@@ -221,9 +241,49 @@ static void report_straggler(const gw_ranks *ranks, gw_finding *finding, const g
                 gw_gpu_label(timeline, position_of(diagnosis, found->waiter)).text,
                 effort_text(found->waiter).text, 100 * (1 - found->share));
     gw_add_span(finding, slow->work.from_s, slow->work.to_s);
-    say_why_slow(diagnosis, finding, slow, found->waiter);
+    say_why_slow(diagnosis, finding, slow, found->waiter, gw_paced_pct(slow) >= GW_WAITERS_PCT);
     if (timeline->team.count)
         add_fellows(ranks, finding, slow, found->waiter);
+}
+
+static void book_barrier(const gw_diagnosis *diagnosis, gw_finding *finding,
+                         const gw_barrier *found)
+{
+    for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++) {
+        const gw_use *use = &diagnosis->uses[i];
+        if (found->parts[i] == GW_HOLDS_UP)
+            gw_involve(diagnosis, finding, i, found->waiters > 1 ? GW_WARNING : GW_INFO, 0);
+        if (found->parts[i] == GW_NO_PART || (found->parts[i] == GW_HOLDS_UP && found->by_gpu))
+            continue;
+        double lost_s = (1 - found->share) * gw_paced_s(use);
+        lost_s -= gw_book(diagnosis, finding, i, GW_IN_GAPS, lost_s);
+        gw_book(diagnosis, finding, i, GW_BETWEEN_KERNELS, lost_s);
+    }
+    finding->share = 1 - found->share;
+    finding->speedup_max = 1 / (1 - finding->share * gw_paced_s(found->slow) / found->slow->span_s);
+}
+
+static void report_barrier(const gw_diagnosis *diagnosis, gw_finding *finding,
+                           const gw_barrier *found)
+{
+    const gw_use *slow = found->slow, *waiter = found->waiter;
+    book_barrier(diagnosis, finding, found);
+    if (found->waiters == 1)
+        finding->headline = "One rank may hold up the other.";
+    name_straggler(diagnosis, finding, position_of(diagnosis, slow));
+    gw_evidence(finding,
+                "%s read %s. The others read like %s, %s, and %s. If they are ranks in lock step, "
+                "they wait at a barrier for about %.0f%% of the time.",
+                gw_gpu_label(diagnosis->timeline, position_of(diagnosis, slow)).text,
+                effort_text(slow).text,
+                gw_gpu_label(diagnosis->timeline, position_of(diagnosis, waiter)).text,
+                effort_text(waiter).text,
+                found->by_gpu ? "ended with it" : "their hosts had nothing to do",
+                100 * finding->share);
+    gw_add_span(finding, slow->work.from_s, slow->work.to_s);
+    say_why_slow(diagnosis, finding, slow, waiter, found->by_gpu);
+    if (found->slow_count > 1)
+        name_several(diagnosis, finding, slow);
 }
 
 const char *gw_rule_straggler(const gw_diagnosis *diagnosis, gw_finding *finding)
@@ -245,6 +305,11 @@ const char *gw_rule_straggler(const gw_diagnosis *diagnosis, gw_finding *finding
     }
     if (slowest) {
         report_straggler(&ranks, finding, slowest, &worst);
+        return NULL;
+    }
+    gw_barrier barrier;
+    if (gw_find_barrier(diagnosis, &barrier)) {
+        report_barrier(diagnosis, finding, &barrier);
         return NULL;
     }
     if (gw_has_holes(diagnosis->timeline))

@@ -94,11 +94,17 @@ static void describe_task(maker *self)
                               .traits = GW_TRAIT_MAPS_READ | GW_TRAIT_LIBCUDA,
                               .name = "python",
                               .env = is_own ? env : NULL};
+        gw_phrase command = gw_phrasef("python train.py %d", job->own_commands * self->rank);
+        process.command = is_own ? command.text : NULL;
         GW_COPY(process.job, job->unscheduled ? "" : job_id(job));
         if (sees(self, gpu_of(self, local)))
             gw_stream_write_note(&self->out, gw_note_process(&process));
     }
     json_decref(env);
+    gw_wait wait = {
+        .pid = FIRST_PID + self->local, .kind = GW_WAIT_SOCKET, .to_s = job->peers_block_s};
+    if (job->peers_block_s > 0 && !is_slow(self, self->local))
+        gw_stream_write_note(&self->out, gw_note_wait(&wait));
 }
 
 static void add_holder(gw_rows *rows, int pid, gw_owner owner, double util_pct)
@@ -115,11 +121,13 @@ static void add_gpu(maker *self, gw_rows *rows, int position, int gpu, double at
     int ranks = job->crowded ? (gpu ? 0 : self->siblings) : gpu < self->siblings;
     int holders = ranks + (job->stranger && gpu == 0);
     bool hangs = job->hang_at_s > 0 && at_s > job->hang_at_s;
-    bool rests = is_slow(self, gpu) || at_s <= job->light_start_s;
+    bool rests = at_s <= job->light_start_s || job->barrier == PEERS_REST ||
+                 is_slow(self, gpu) == (job->barrier == PEERS_SPIN);
+    bool spins = job->slow_count && job->barrier == PEERS_SPIN && !rests;
     double util_pct = !holders || at_s <= job->start_s ? 0
                       : hangs                          ? 100
                                                        : noisy(self, rests ? 50 : 100);
-    double sm_pct = hangs ? 6 : noisy(self, util_pct * (job->slow_count && !rests ? 0.45 : 0.9));
+    double sm_pct = hangs ? 6 : noisy(self, util_pct * (spins ? 0.45 : 0.9));
     gw_readings *device = gw_rows_add(rows, GW_ROW_GPU, position);
     gw_set(device, GW_UTIL_PCT, round(util_pct));
     gw_set(device, GW_SM_ACTIVE_PCT, sm_pct);
@@ -144,7 +152,9 @@ static void add_gpu(maker *self, gw_rows *rows, int position, int gpu, double at
 static void add_host(maker *self, gw_rows *rows)
 {
     gw_readings *host = gw_rows_add(rows, GW_ROW_JOB, 0);
-    double load = noisy(self, is_slow(self, self->local) ? 1 : 0.2);
+    bool loads = is_slow(self, self->local) && !self->job->sleeps &&
+                 self->job->barrier != PEERS_REST_FOR_GPU;
+    double load = noisy(self, loads ? 1 : 0.2);
     for (gw_metric metric = GW_THREAD_CORES; metric <= GW_MAJOR_FAULTS_S; metric++)
         gw_set(host, metric, 0);
     gw_set(host, GW_THREAD_CORES, noisy(self, 0.1));

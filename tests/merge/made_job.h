@@ -9,17 +9,27 @@ typedef enum {
     SEES_WHOLE_NODE, /* and reads every GPU, as the released version does */
 } made_sight;
 
+typedef enum {
+    PEERS_SPIN,        /* on their GPUs, for ranks whose loaders are slow */
+    PEERS_REST,        /* for the same */
+    PEERS_REST_FOR_GPU /* the slow ranks' GPUs have twice the work */
+} made_barrier;
+
 /* Ranks fill the nodes in order. Every node has the same UUIDs and the same PIDs. */
 typedef struct {
     int tasks, tasks_per_node, gpus_per_node;
     double seconds;
     made_sight sight;
     int first_slow, slow_count; /* ranks whose loaders keep their GPU waiting half of the time */
-    bool crowded;               /* all of a node's tasks work on its first GPU */
-    bool stranger;              /* another job works on each node's first GPU */
-    double light_start_s;       /* all work at half pace for this long */
-    double start_s;             /* all hold memory without work for this long */
-    double hang_at_s;           /* from then on all spin; 0 for never */
+    made_barrier barrier;
+    bool sleeps;          /* the slow ranks do, in place of loading */
+    bool own_commands;    /* each task's differs from the others' */
+    double peers_block_s; /* for this long they are seen to wait on a socket */
+    bool crowded;         /* all of a node's tasks work on its first GPU */
+    bool stranger;        /* another job works on each node's first GPU */
+    double light_start_s; /* all work at half pace for this long */
+    double start_s;       /* all hold memory without work for this long */
+    double hang_at_s;     /* from then on all spin; 0 for never */
     bool unranked, unscheduled;
     const char *job;     /* its id; NULL for a default */
     const char *visible; /* CUDA_VISIBLE_DEVICES, or NULL */

@@ -178,6 +178,58 @@ static void a_slow_node_is_one_finding(void **state)
                         "the other ranks wait for ranks 8-15, with 8 GPUs on node1");
 }
 
+static bool has_straggler(made_job job)
+{
+    return strstr(findings_in((files){.job = job}), "straggler");
+}
+
+static void a_rank_that_spins_for_all_the_others_is_not_blamed(void **state)
+{
+    (void)state;
+    made_job job = with_slow(healthy(2, 2, SEES_OWN_GPU), 0, 3);
+    job.sleeps = true;
+    assert_false(has_straggler(job));
+}
+
+static void ranks_that_wait_on_the_host_have_a_straggler_too(void **state)
+{
+    (void)state;
+    for (made_barrier barrier = PEERS_REST; barrier <= PEERS_REST_FOR_GPU; barrier++) {
+        made_job job = with_slow(healthy(2, 2, SEES_OWN_GPU), 2, 1);
+        job.barrier = barrier;
+        assert_string_equal(findings_in((files){.job = job}), "straggler:warning");
+        assert_json(first_finding("ranks"), "[2]");
+        assert_true(fabs(diagnosis->findings->speedup_max - 2) < 0.1);
+        assert_true(fabs(diagnosis->findings->lost_gpu_s - (barrier == PEERS_REST ? 60 : 45)) < 3);
+        assert_non_null(strstr(diagnosis->findings->fix,
+                               barrier == PEERS_REST ? "more loaders" : "Give every rank"));
+        job.slow_count = 2;
+        assert_true(merge((files){.job = job}));
+        assert_string_equal(diagnosis->findings->headline, "One node holds up the others.");
+        job.slow_count = 0;
+        assert_false(has_straggler(job));
+        job = with_slow(job, 0, 3);
+        assert_false(has_straggler(job));
+    }
+}
+
+static void resting_tasks_need_a_sign_that_they_are_in_lock_step(void **state)
+{
+    (void)state;
+    made_job job = with_slow(healthy(2, 2, SEES_OWN_GPU), 1, 1);
+    job.barrier = PEERS_REST_FOR_GPU;
+    job.own_commands = true;
+    assert_false(has_straggler(job));
+    job.peers_block_s = 0.6;
+    assert_false(has_straggler(job));
+    job.peers_block_s = job.seconds;
+    assert_string_equal(findings_in((files){.job = job}), "straggler:warning");
+    job.tasks = 2;
+    assert_false(has_straggler(job));
+    job.own_commands = false;
+    assert_string_equal(findings_in((files){.job = job}), "straggler:info");
+}
+
 static void a_cut_in_an_earlier_phase_makes_no_finding(void **state)
 {
     (void)state;
@@ -304,6 +356,14 @@ static void two_processes_that_do_unlike_work_are_not_in_lock_step(void **state)
     scene pair = {rests_on_gpu_1, .gpu_at = with_sm_activity, .a = 47, .seconds = 30,
                   .gpus = 2,      .rank_on_each = true};
     assert_string_equal(findings_of(play(pair)), "straggler:warning");
+    const gw_timeline *played = play(pair)->timeline;
+    for (size_t i = 0; i < played->process_count; i++) {
+        free(played->processes[i].command);
+        played->processes[i].command = strdup(i % 2 ? "python train.py" : "python serve.py");
+    }
+    forget(NULL);
+    diagnosis = gw_diagnose(played);
+    assert_string_equal(findings_of(diagnosis), "straggler:info");
     pair.a = 15;
     assert_string_equal(play(pair)->findings->id, "small-kernels");
 }
@@ -361,6 +421,9 @@ int main(void)
         cmocka_unit_test(the_straggler_is_named_with_its_own_host_figures),
         cmocka_unit_test(under_device_cgroups_a_gpu_goes_by_its_device_file),
         cmocka_unit_test(a_slow_node_is_one_finding),
+        cmocka_unit_test(a_rank_that_spins_for_all_the_others_is_not_blamed),
+        cmocka_unit_test(ranks_that_wait_on_the_host_have_a_straggler_too),
+        cmocka_unit_test(resting_tasks_need_a_sign_that_they_are_in_lock_step),
         cmocka_unit_test(a_cut_in_an_earlier_phase_makes_no_finding),
         cmocka_unit_test(without_the_straggler_nobody_else_is_blamed),
         cmocka_unit_test(ranks_that_all_spin_hang_as_one),
