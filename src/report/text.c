@@ -81,6 +81,22 @@ static void put_sparkline(const gw_series *series, double full, double duration_
     gw_page_item(page, GW_PLAIN, 1, line);
 }
 
+static bool has_only_siblings(const gw_timeline *timeline, size_t position)
+{
+    bool any = false;
+    for (size_t i = 0; i < timeline->process_count; i++) {
+        const gw_process *process = &timeline->processes[i];
+        for (size_t u = 0; u < process->use_count; u++) {
+            if (process->uses[u].gpu != position || process->uses[u].is_service)
+                continue;
+            if (!(process->traits & GW_TRAIT_SIBLING))
+                return false;
+            any = true;
+        }
+    }
+    return any;
+}
+
 static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw_page *page)
 {
     const gw_activity *activity =
@@ -101,7 +117,10 @@ static void put_utilisation(const gw_diagnosis *diagnosis, const gw_use *use, gw
     gw_page_item(page, GW_BOLD, 2, gw_phrasef("%.0f%%", mean_pct).text);
     if (ran && activity != &use->gpu->job && use->gpu->others_held_s > 0 &&
         use->claim == GW_NOT_THE_JOBS)
-        gw_page_item(page, GW_PLAIN, 1, "(other people's)");
+        gw_page_item(page, GW_PLAIN, 1,
+                     has_only_siblings(diagnosis->timeline, (size_t)(use - diagnosis->uses))
+                         ? "(another task's)"
+                         : "(other people's)");
     else if (use->inseparable)
         gw_page_item(page, GW_PLAIN, 1, "(with others')");
     else if (activity == &use->gpu->job && use->gpu->others_held_s > 0)

@@ -13,9 +13,9 @@ tasks() {
     JOB=$job GPUWHY=$GPUWHY WORKLOAD=$WORKLOAD "${UNSHARE[@]}" "$WITH_NODE" "$where" bash -c '
         hostname "$0"
         for task; do
-            read -r rank gpu workload <<<"$task"
+            read -r rank gpu workload options <<<"$task"
             SLURM_PROCID=$rank SLURM_NTASKS=4 CUDA_VISIBLE_DEVICES=$gpu "$GPUWHY" run \
-                -o "$JOB/job-%h-%r.gpuwhy" -- "$WORKLOAD" $workload --seconds=12 &
+                -o "$JOB/job-%h-%r.gpuwhy" -- "$WORKLOAD" "$workload" --seconds=12 $options &
         done
         wait' "$host" "$@" >"$job/$host.txt" 2>&1 3>&- &
     started+=($!)
@@ -35,7 +35,8 @@ setup_file() {
     SLURM_JOB_ID=41 tasks slow alder 2 "0 0 $waits" "1 1 $waits"
     SLURM_JOB_ID=41 tasks slow birch 2 "2 0 $waits" "3 1 $slow"
     export SLURM_JOB_ID=42
-    SLURM_JOB_GPUS=0,1 tasks placed alder 2 "0 0 $works" "1 0 $works"
+    # On one GPU they take twice as long.
+    SLURM_JOB_GPUS=0,1 tasks placed alder 2 "0 0 $works --seconds=6" "1 0 $works --seconds=6"
     SLURM_JOB_GPUS=0,1 tasks placed birch 2 "2 0 $works" "3 1 $works"
     SLURM_JOB_GPUS=0,1,2 tasks spare cedar 3 "0 0 $works" "1 1 $works"
     unset SLURM_JOB_ID
@@ -71,6 +72,13 @@ blames_rank_3() {
     holds job.json '([.account[].gpu_s] | add) - 4 * .duration_s | fabs < 0.01'
     grep -q "the other ranks wait for rank 3, which has GPU 1 on birch" job.txt
     grep -q "wait for rank 3" job.html
+}
+
+@test "a task's own report does not take its sibling for other people" {
+    use slow
+    "$GPUWHY" explain job-alder-0.gpuwhy >own.txt
+    run ! grep "other people" own.txt
+    "$GPUWHY" explain "$BATS_FILE_TMPDIR/spare/job-cedar-0.gpuwhy" | grep -q "(another task's)"
 }
 
 @test "neither the order of the files nor a file given twice matters" {
