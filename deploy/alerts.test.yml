@@ -46,17 +46,20 @@ tests:
   - name: an Xid alerts for a while, unless a program caused it
     interval: 1m
     input_series:
-      - {series: 'DCGM_FI_DEV_XID_ERRORS{Hostname="n",gpu="0",UUID="a"}', values: 0x4 79x40}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{Hostname="n",gpu="0",UUID="a"}', values: 0x4 79 45x40}
       - {series: 'gpuwhy_xid_errors_total{Hostname="n",gpu="0",UUID="a"}', values: 0x4 1x40}
       - {series: 'DCGM_FI_DEV_XID_ERRORS{Hostname="n",gpu="1",UUID="b"}', values: 0x4 31x40}
       - {series: 'gpuwhy_xid_errors_total{Hostname="n",gpu="1",UUID="b"}', values: 0x4 1x40}
+      - {series: 'gpuwhy_finding{Hostname="n",id="gpu-error",severity="error"}', values: _x5 1x40}
+      - {series: 'DCGM_FI_DEV_XID_ERRORS{Hostname="killed",gpu="0",UUID="c"}', values: 0x4 45x40}
+      - {series: 'gpuwhy_xid_errors_total{Hostname="killed",gpu="0",UUID="c"}', values: 0x4 1x40}
     alert_rule_test:
       - {eval_time: 3m, alertname: GpuXid, exp_alerts: []}
       - eval_time: 6m
         alertname: GpuXid
         exp_alerts:
           - exp_labels: {Hostname: "n", gpu: "0", UUID: a, severity: critical}
-            exp_annotations: {summary: GPU 0 of n reported Xid 79.}
+            exp_annotations: {summary: GPU 0 of n reported an error. Its last Xid is 45.}
       - {eval_time: 30m, alertname: GpuXid, exp_alerts: []}
 
   - name: a job alerts once, however many nodes it has

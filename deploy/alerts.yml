@@ -31,14 +31,16 @@ groups:
         annotations:
           summary: "The GPUs of {{ $labels.Hostname }} cannot be read. Run gpuwhy doctor there."
 
-      # Programs cause 13, 31, 43 and 45 themselves.
+      # The finding leaves out Xids that programs cause. The last Xid cannot tell: a failure of the
+      # hardware is often followed by 45, as its programs are stopped.
       - alert: GpuXid
         expr: |
-          max by (Hostname, gpu, UUID) (DCGM_FI_DEV_XID_ERRORS) != 13 != 31 != 43 != 45
+          max by (Hostname, gpu, UUID) (DCGM_FI_DEV_XID_ERRORS) != 13 != 31 != 43
             and on (Hostname, UUID) increase(gpuwhy_xid_errors_total[15m]) > 0
+            and on (Hostname) gpuwhy_finding{id="gpu-error", severity="error", user=""}
         labels: {severity: critical}
         annotations:
-          summary: "GPU {{ $labels.gpu }} of {{ $labels.Hostname }} reported Xid {{ $value }}."
+          summary: "GPU {{ $labels.gpu }} of {{ $labels.Hostname }} reported an error. Its last Xid is {{ $value }}."
 
       - alert: GpuNodeFinding
         expr: max by (Hostname, id) (gpuwhy_finding{id=~"throttled|slow-link|orphan", severity!="info"})

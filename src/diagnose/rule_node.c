@@ -117,7 +117,7 @@ static bool add_xids(const gw_diagnosis *diagnosis, gw_finding *finding, size_t 
 {
     const gw_timeline *timeline = diagnosis->timeline;
     const gw_gpu *gpu = timeline->gpus[position];
-    bool ours = diagnosis->uses[position].claim != GW_NOT_THE_JOBS ||
+    bool ours = timeline->snapshot || diagnosis->uses[position].claim != GW_NOT_THE_JOBS ||
                 diagnosis->view.ordinals[position].known;
     bool alone = diagnosis->uses[position].claim != GW_NOT_THE_JOBS && gpu->others_held_s == 0,
          by_hardware = false;

@@ -4,6 +4,8 @@
 #include <string.h>
 
 static const double LONGEST_KEPT_S = 130;
+/* Long enough to be noticed. A GPU that stays sick reports again, or cannot be read. */
+static const double XID_COUNTS_S = 3600;
 
 /* A GPU that does not answer has no names, and keeps those that it had. */
 static bool take_names(gw_card *card, const gw_gpu_names *names)
@@ -53,6 +55,28 @@ static bool is_in_use(const gw_node_gpu *gpu)
                                   gw_value_or(&gpu->now, GW_MEMORY_USED_MIB, 0) >= GW_DESKTOP_MIB);
 }
 
+/* A new code takes the place of the one that was reported longest ago. */
+static void remember_xid(gw_card *card, int code)
+{
+    struct gw_card_xid *place = card->xids;
+    for (struct gw_card_xid *xid = card->xids; xid < card->xids + GW_KEPT_XIDS; xid++)
+        if (xid->code == code || (place->code != code && xid->at_s < place->at_s))
+            place = xid;
+    *place = (struct gw_card_xid){code, gw_now_s()};
+}
+
+void gw_cards_lend_xids(const gw_cards *cards, double now_s, gw_timeline *timeline)
+{
+    for (size_t i = 0; i < GW_MIN(cards->count, timeline->gpu_count); i++) {
+        const struct gw_card_xid *xids = cards->items[i].xids;
+        gw_effort *effort = &timeline->gpus[i]->effort;
+        effort->xid_count = 0;
+        for (const struct gw_card_xid *xid = xids; xid < xids + GW_KEPT_XIDS; xid++)
+            if (xid->code && now_s < xid->at_s + XID_COUNTS_S)
+                effort->xids[effort->xid_count++] = (gw_xid){.code = xid->code, .count = 1};
+    }
+}
+
 static void take_xid(gw_card *card, const gw_readings *now)
 {
     card->hears_xids |=
@@ -60,6 +84,8 @@ static void take_xid(gw_card *card, const gw_readings *now)
                                 now->reason[GW_XID] == GW_NOT_READ);
     card->last_xid = gw_value_or(now, GW_XID, card->last_xid);
     card->xid_count += gw_has(now, GW_XID);
+    if (gw_has(now, GW_XID))
+        remember_xid(card, (int)card->last_xid);
 }
 
 /* The sampler makes its slow calls only now and then. */

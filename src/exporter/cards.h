@@ -16,6 +16,10 @@ typedef struct {
     double taken_s[GW_METRIC_COUNT];
     bool hears_xids;
     double last_xid, xid_count;
+    struct gw_card_xid {
+        int code;    /* 0 for none */
+        double at_s; /* of its last report */
+    } xids[GW_KEPT_XIDS];
 
     /* These are its own position, but under MIG. */
     size_t parent;
@@ -35,6 +39,9 @@ bool gw_cards_take(gw_cards *cards, const gw_node *node, double step_s);
 
 /* Forgets the readings that were taken before `since_s`. */
 void gw_cards_expire(gw_cards *cards, double since_s);
+
+/* Gives the node's timeline the Xids that count at `now_s`, whichever sampler heard them. */
+void gw_cards_lend_xids(const gw_cards *cards, double now_s, gw_timeline *timeline);
 
 static inline bool gw_card_is_read(const gw_card *card)
 {

@@ -71,7 +71,7 @@ static void forget_jobs(collector *self)
     self->jobs = (gw_jobs){.for_exporter = true, .last_serial = last_serial};
 }
 
-/* Returns the time that the tick stands for. Nothing is known of a hole, so that is left out. */
+/* Returns the time that the tick stands for. Nothing is known of a hole, so that is kept apart. */
 static double take_tick(collector *self)
 {
     const gw_node *node = &self->node;
@@ -79,8 +79,10 @@ static double take_tick(collector *self)
     if (!node->timeline->gpu_count)
         return 0;
     double at_s = self->epoch_s + node->at_s, step_s = at_s - self->tick_s;
-    if (step_s <= 0 || step_s > 2 * gw_stale_s(self->options))
+    if (step_s <= 0 || step_s > gw_stale_s(self->options)) {
+        self->ledger.hole_s += fmax(step_s - interval_s(self), 0);
         step_s = interval_s(self);
+    }
     self->tick_s = at_s;
     self->most_gpus = GW_MAX(self->most_gpus, node->timeline->driver.gpu_count);
     GW_COPY(self->driver_version, node->timeline->driver.version);
@@ -131,7 +133,10 @@ static void find_problem(collector *self)
 {
     const gw_timeline *timeline = self->node.timeline;
     gw_error problem = {""};
-    if (self->node.feed.sampler.fd < 0)
+    /* The sampler's own words have a time, which would make each retry a line of the log. */
+    if (timeline->sampler_crashed)
+        gw_fail(&problem, "the sampler crashed, most likely inside the driver");
+    else if (self->node.feed.sampler.fd < 0)
         gw_fail(&problem, "%s",
                 timeline->sampler_problem[0] ? timeline->sampler_problem : "the sampler ended");
     else if (timeline->driver.state > GW_DRIVER_OK)
@@ -178,6 +183,7 @@ static void judge_node(collector *self)
     if (gw_now_s() < self->next_verdict_s || !has_answered(self))
         return;
     self->next_verdict_s = gw_now_s() + NODE_VERDICT_EVERY_S;
+    gw_cards_lend_xids(&self->cards, gw_now_s(), self->node.timeline);
     gw_diagnosis *diagnosis = gw_node_diagnose(&self->node);
     gw_causes *findings = &self->node_findings;
     findings->count = 0;

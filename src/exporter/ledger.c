@@ -85,6 +85,7 @@ static void match_tabs(gw_ledger *ledger, const gw_jobs *jobs, const gw_node *no
     for (size_t i = 0; i < jobs->count; i++) {
         gw_tab *tab = tab_of(ledger, jobs->items[i], node);
         if (tab) {
+            book(tab, "unmeasured", tab->gpus * ledger->hole_s);
             tab->job = jobs->items[i];
             tab->gpus = tab->unopened = 0;
         }
@@ -97,6 +98,7 @@ static void match_tabs(gw_ledger *ledger, const gw_jobs *jobs, const gw_node *no
             close_tab(ledger->tabs[i]);
     }
     ledger->tab_count = kept;
+    ledger->hole_s = 0;
 }
 
 /* Each of a GPU's jobs has its own work, and an equal part of the idle time. */

@@ -35,6 +35,7 @@ typedef struct {
     size_t tab_count, tab_capacity;
     gw_stake *stakes; /* in the order of the GPUs */
     size_t stake_count, stake_capacity;
+    double hole_s; /* time without readings since the last update; the caller adds to it */
 } gw_ledger;
 
 /* Call after each change to the jobs, with the time since the last. */

@@ -148,9 +148,12 @@ static void probe_wait(gw_job *job, const gw_pids *idle, double at_s)
 /* The node's line has those. As a finding of the job's, one would hide its own verdict. */
 static void forget_faults_elsewhere(gw_timeline *timeline)
 {
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        if (!timeline->gpus[i]->job_held)
-            timeline->gpus[i]->worst_fault = (gw_fault){0};
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        if (timeline->gpus[i]->job_held)
+            continue;
+        timeline->gpus[i]->worst_fault = (gw_fault){0};
+        timeline->gpus[i]->effort.xid_count = 0;
+    }
 }
 
 /* Nobody looks at an exporter's processes, so it can notice a new one a little late. */

@@ -28,6 +28,20 @@ setup_file() {
         "faults": [{"call": "nvmlDevice*", "action": "fail", "code": 9, "after_s": 4, "for_s": 3}]}'
     start_exporter hidden '{"gpus": [{}], "pids": "host"}'
     slurm_job 5 hidden 0 healthy
+    start_job bystander sick "$WORKLOAD" healthy --device 1 --seconds 200
+    start_exporter paused a100
+    slurm_job 8 paused 0 healthy
+    background pause pause_sampler paused
+}
+
+# For longer than a reading counts as fresh.
+pause_sampler() {
+    local sampler
+    eventually exports "$1" 'causes.working > 0'
+    sampler=$(pgrep -P "$(<"$SERVERS/$1.pid")" gpuwhy-sampler)
+    kill -STOP "$sampler"
+    sleep 5
+    kill -CONT "$sampler"
 }
 
 teardown() {
@@ -242,6 +256,15 @@ is_healthy() {
         (job("3") + job("4") | seconds | sum - $one | fabs) < 3'
     scraped 'job("2") | (m("gpuwhy_job_energy_joules_total") | sum) / (seconds | sum) /
         m("DCGM_FI_DEV_POWER_USAGE")[0].value | . > 0.8 and . < 1.4'
+}
+
+@test "time in which nothing was read is unmeasured, and not lost" {
+    eventually exports paused 'job("8") | causes.unmeasured > 4'
+}
+
+@test "an Xid is no finding of a job on another GPU" {
+    eventually exports sick 'm("gpuwhy_xid_errors_total")[0].value == 1 and (seconds | sum) > 12'
+    scraped 'm("gpuwhy_finding") | map(select(.id == "gpu-error") | .command) == [null]'
 }
 
 @test "counters and findings outlive the sampler, and series end with their job" {

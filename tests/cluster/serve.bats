@@ -11,7 +11,7 @@ setup_file() {
     start_exporter big h100x8 --jobstats
     start_exporter home geforce
     start_exporter sliced mig
-    RULES=$DEPLOY/alerts.yml start_prometheus big home sliced
+    RULES=$DEPLOY/alerts.yml start_prometheus --scrape.discovery-reload-interval=100ms big home sliced
     eventually answers 'sum(gpuwhy_up) == 3'
     start_job both-1 big SLURM_JOB_ID=1 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" healthy --seconds 200
     start_job both-2 home SLURM_JOB_ID=1 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" healthy --seconds 200
