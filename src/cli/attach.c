@@ -119,12 +119,12 @@ static bool watch_until_end(settings *chosen, gw_watch *watch, int signals)
     return false;
 }
 
-static int report(const gw_output *output, gw_timeline *timeline)
+static int report(const gw_output *output, gw_timeline *timeline, bool late)
 {
     gw_diagnosis *diagnosis = gw_diagnose(timeline);
     if (!diagnosis)
         return gw_complain("out of memory.");
-    gw_delivery delivery = gw_delivery_start(output, diagnosis);
+    gw_delivery delivery = gw_delivery_start(output, diagnosis, late);
     int status = gw_delivery_finish(&delivery, output, diagnosis, stdout);
     free(diagnosis);
     return status;
@@ -157,7 +157,7 @@ static int attach(settings *chosen, gw_timeline *timeline)
     free(root.command);
     json_decref(root.env);
 
-    int status = report(&chosen->watching.output, timeline);
+    int status = report(&chosen->watching.output, timeline, watch.recorder_late);
     return status != GW_EXIT_USAGE && timeline->driver.state > GW_DRIVER_OK ? GW_EXIT_NO_DRIVER
                                                                             : status;
 }

@@ -131,8 +131,11 @@ void gw_ending_settle(gw_ending ending)
 
 void gw_ending_allow_interruption(void)
 {
-    for (size_t i = 0; i < GW_COUNT(REQUESTS); i++)
-        handle_from_now(REQUESTS[i], &(struct sigaction){.sa_handler = on_interruption});
+    for (size_t i = 0; i < GW_COUNT(REQUESTS); i++) {
+        struct sigaction inherited;
+        if (sigaction(REQUESTS[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            handle_from_now(REQUESTS[i], &(struct sigaction){.sa_handler = on_interruption});
+    }
 }
 
 void gw_ending_limit_printing(void)

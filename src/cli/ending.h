@@ -16,7 +16,7 @@ void gw_ending_guard_work(bool guarded);
 /* The job has ended: from now on a crash ends this process alike. */
 void gw_ending_settle(gw_ending ending);
 
-/* And so does a request to terminate. */
+/* And so does a request to terminate, unless it is ignored, as under nohup. */
 void gw_ending_allow_interruption(void);
 
 /* And so does the passing of a few seconds, unless a person at a terminal is the reader. */

@@ -3,6 +3,7 @@
 #include "model/process.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -56,11 +57,31 @@ static void append_value(gw_bytes *name, const char *value)
     }
 }
 
-char *gw_expand_name(const char *pattern, const gw_name_values *values)
+/* As in "50%pruned". */
+static bool is_per_cent(const char *pattern, const char *at)
+{
+    return at > pattern && isdigit((unsigned char)at[-1]) && at[1] && isalpha((unsigned char)at[2]);
+}
+
+int gw_typed_folder_length(const void *pattern)
+{
+    char folder[PATH_MAX];
+    GW_COPY(folder, (const char *)pattern);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        if (access(folder, F_OK) == 0)
+            return (int)(slash - folder);
+    }
+    return 0;
+}
+
+char *gw_expand_name(const char *pattern, size_t kept, const gw_name_values *values)
 {
     gw_bytes name = {0};
-    for (const char *at = pattern; *at; at++) {
-        const char *value = at[0] == '%' ? value_of(at[1], values) : NULL;
+    gw_bytes_append(&name, pattern, kept);
+    for (const char *at = pattern + kept; *at; at++) {
+        const char *value =
+            at[0] == '%' && !is_per_cent(pattern, at) ? value_of(at[1], values) : NULL;
         if (value)
             append_value(&name, value);
         else

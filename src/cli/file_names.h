@@ -13,7 +13,11 @@ typedef struct {
 /* A rank or a job that `site` lacks becomes a word that no other process will choose. */
 gw_name_values gw_name_values_of(const json_t *site, int pid);
 
-/* For the caller to free; NULL without memory. A value never adds a folder to the path. */
-char *gw_expand_name(const char *pattern, const gw_name_values *values);
+/* A chore: how much of the pattern names a folder that exists as it was typed. */
+int gw_typed_folder_length(const void *pattern);
+
+/* Leaves the first `kept` bytes alone. For the caller to free; NULL without memory. A value never
+ * adds a folder to the path. */
+char *gw_expand_name(const char *pattern, size_t kept, const gw_name_values *values);
 
 #endif

@@ -151,7 +151,8 @@ static void take_signal(supervised *job, int signals)
     if (read(signals, &info, sizeof info) != sizeof info)
         return;
     int number = (int)info.ssi_signo;
-    if (number == SIGCHLD)
+    /* The kernel's SIGXCPU is about our own CPU time; the job has its own count. */
+    if (number == SIGCHLD || (number == SIGXCPU && info.ssi_code == SI_KERNEL))
         return;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
         note_stop_signal(job, number);
@@ -247,6 +248,7 @@ bool gw_job_run(char **command, gw_watching *watching, gw_timeline *timeline, gw
         supervise(&job, watching, signals);
     }
     gw_watch_finish(&job.watch, job.ending);
+    watching->recorder_late = job.watch.recorder_late;
     gw_helper_abandon(&job.relay.witness);
     timeline->ending = job.ending;
     return !cause;

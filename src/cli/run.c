@@ -75,8 +75,9 @@ static int lock_clocks(gw_clock_lock *lock, int mhz, gw_watching *chosen, char *
 }
 
 /* Returns how `run` is to end. */
-static gw_ending report(const gw_output *output, gw_timeline *timeline)
+static gw_ending report(const gw_watching *watching, gw_timeline *timeline)
 {
+    const gw_output *output = &watching->output;
     gw_ending ending = timeline->ending;
     gw_diagnosis *diagnosis = gw_diagnose(timeline);
     if (!diagnosis) {
@@ -86,7 +87,7 @@ static gw_ending report(const gw_output *output, gw_timeline *timeline)
     if (!ending.status && !ending.signal && gw_output_fails(output, diagnosis))
         ending.status = GW_EXIT_FINDING;
     gw_ending_settle(ending);
-    gw_delivery delivery = gw_delivery_start(output, diagnosis);
+    gw_delivery delivery = gw_delivery_start(output, diagnosis, watching->recorder_late);
     gw_ending_limit_printing();
     gw_delivery_finish(&delivery, output, diagnosis, stderr);
     free(diagnosis);
@@ -127,10 +128,10 @@ static int run_main(int argc, char **argv)
         gw_clock_lock_remark(&lock, timeline);
     }
     if (!ran) {
-        gw_mention("%s", error.text);
+        gw_mention("%s", gw_fit_to_print(&chosen.output, error).text);
         gw_watching_discard(&chosen);
     } else {
-        ending = report(&chosen.output, timeline);
+        ending = report(&chosen, timeline);
     }
     gw_timeline_free(timeline);
     gw_end_alike(ending);

@@ -1,5 +1,6 @@
 #include "cli/watching.h"
 
+#include "cli/aside.h"
 #include "cli/chore.h"
 #include "cli/delivery.h"
 #include "cli/file_names.h"
@@ -7,14 +8,13 @@
 #include "sampler/recorder_link.h"
 #include "sched/task.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static const long SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 3600000;
 /* For a look at a name, on a file system that may hang. */
-static const double NAME_WAIT_S = 0.25, REMOVAL_WAIT_S = 2;
+static const double NAME_WAIT_S = 0.25, FOLDER_WAIT_S = 1, REMOVAL_WAIT_S = 2;
 
 static bool check_expected(const char *list)
 {
@@ -112,16 +112,28 @@ static gw_name_values name_values(gw_watching *watching)
     return values;
 }
 
+/* A folder that exists may have any name. */
+static size_t length_to_keep(const char *path, double deadline_s)
+{
+    const char *mark = strchr(path, '%');
+    if (!mark || !strchr(mark, '/'))
+        return 0;
+    int length = gw_chore_await(gw_chore_start(gw_typed_folder_length, path), deadline_s);
+    return (size_t)GW_MAX(length, 0);
+}
+
 /* Without memory, that file is not written. */
 static void expand_names(gw_watching *watching)
 {
     if (!any_path_has(watching, "%"))
         return;
     gw_name_values values = name_values(watching);
+    double deadline_s = gw_now_s() + FOLDER_WAIT_S;
     for (size_t i = 0; i < GW_COUNT(watching->names); i++) {
         const char **path = path_of(watching, i);
         if (*path)
-            *path = watching->names[i] = gw_expand_name(*path, &values);
+            *path = watching->names[i] =
+                gw_expand_name(*path, length_to_keep(*path, deadline_s), &values);
         gw_name_file(*path);
     }
 }
@@ -134,10 +146,16 @@ void gw_watching_free(gw_watching *watching)
         free(watching->names[i]);
 }
 
+/* Besides a chore's own outcomes. */
+enum {
+    NO_CLASH,
+    NAMES_CLASH,
+    RECORDING_IS_OUTPUT
+};
+
 /* It complains, too. */
-static int names_clash(const void *context)
+static bool names_clash(const gw_watching *watching)
 {
-    const gw_watching *watching = context;
     gw_output others = watching->output;
     if (watching->watch.recording_path &&
         !gw_output_spares(&others, watching->watch.recording_path))
@@ -151,16 +169,25 @@ static int names_clash(const void *context)
     return false;
 }
 
-/* Returns a chore's outcome: true, after a message, if two of the names are one file. */
+static int find_clash(const void *context)
+{
+    const gw_watching *watching = context;
+    const char *recording = watching->watch.recording_path;
+    if (names_clash(watching))
+        return NAMES_CLASH;
+    return recording && gw_stream_into(recording, getppid()) ? RECORDING_IS_OUTPUT : NO_CLASH;
+}
+
+/* Returns the outcome of find_clash(); NAMES_CLASH comes after a message. */
 static int look_for_clash(gw_watching *watching)
 {
     size_t count = 0;
     for (size_t i = 0; i < GW_COUNT(watching->names); i++)
         count += *path_of(watching, i) != NULL;
-    if (count < 2)
-        return false;
-    int outcome = gw_chore_await(gw_chore_start(names_clash, watching), gw_now_s() + NAME_WAIT_S);
-    return outcome == true ? names_clash(watching) : outcome;
+    if (count < 2 && !watching->watch.recording_path)
+        return NO_CLASH;
+    int outcome = gw_chore_await(gw_chore_start(find_clash, watching), gw_now_s() + NAME_WAIT_S);
+    return outcome == NAMES_CLASH && !names_clash(watching) ? NO_CLASH : outcome;
 }
 
 /* A clash of names is bad usage, found before anything has run. Any other failure is ours, and
@@ -170,19 +197,26 @@ int gw_watching_claim(gw_watching *watching, bool must_go_on)
     gw_watch_options *options = &watching->watch;
     expand_names(watching);
     int clash = look_for_clash(watching);
-    if (clash == true || !options->recording_path)
-        return clash == true ? GW_EXIT_USAGE : GW_GO_ON;
-    gw_recorder_news news = gw_recorder_start(&options->recorder, options->helper_program,
-                                              options->recording_path, watching->force);
+    if (clash == NAMES_CLASH || !options->recording_path)
+        return clash == NAMES_CLASH ? GW_EXIT_USAGE : GW_GO_ON;
+    gw_recorder_news news = {.event = GW_RECORDER_UNCLAIMED};
+    if (clash == RECORDING_IS_OUTPUT)
+        gw_fail(&news.error, "cannot record to %s: stdout or stderr goes there",
+                options->recording_path);
+    else
+        news = gw_recorder_start(&options->recorder, options->helper_program,
+                                 options->recording_path, watching->force);
     watching->claimed = news.event == GW_RECORDER_CLAIMED;
     /* Two spellings of a name show as one only once the file exists. */
-    if (watching->claimed && !clash && look_for_clash(watching) == true)
+    if (watching->claimed && clash == NO_CLASH && gw_output_has_forms(&watching->output) &&
+        look_for_clash(watching) == NAMES_CLASH)
         return GW_EXIT_USAGE;
     if (options->recorder.pid)
         return GW_GO_ON;
+    gw_error told = gw_fit_to_print(&watching->output, news.error);
     if (news.event == GW_RECORDER_REFUSED || !must_go_on)
-        return gw_complain("%s.", news.error.text);
-    gw_mention("%s. The job runs without a recording.", news.error.text);
+        return gw_complain("%s.", told.text);
+    gw_mention("%s. The job runs without a recording.", told.text);
     watching->no_recording = news.error;
     options->recording_path = NULL;
     return GW_GO_ON;
@@ -214,8 +248,7 @@ void gw_watching_start(gw_watching *watching, gw_watch *watch, gw_timeline *time
 
 static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
 {
-    /* A reader that has stalled must not keep us from passing signals on to the job. */
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) <= 0)
+    if (!gw_aside_is_done(0))
         return;
     bool unfinished = timeline->unfinished;
     timeline->unfinished = true;
@@ -224,9 +257,7 @@ static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
         char verdict[sizeof diagnosis->verdict];
         GW_COPY(verdict, diagnosis->verdict);
         snprintf(diagnosis->verdict, sizeof verdict, "so far, %s", verdict);
-        gw_output_report(
-            &(gw_output){.printed = watching->output.printed, .redact = watching->output.redact},
-            diagnosis, stderr);
+        gw_delivery_print_aside(&watching->output, diagnosis);
     }
     timeline->unfinished = unfinished;
     free(diagnosis);

@@ -10,6 +10,7 @@ typedef struct {
     gw_watch_options watch;
     bool force;
     bool claimed;                   /* the recording is known to be our file */
+    bool recorder_late;             /* it was still writing when the watch ended */
     gw_error no_recording;          /* why there is none, although one was asked for */
     double every_s, reported_s;     /* 0: no reports along the way */
     char *names[GW_FORM_COUNT + 1]; /* the paths that were expanded */

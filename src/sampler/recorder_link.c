@@ -50,6 +50,7 @@ static void await_recorder(gw_watch *watch, double deadline_s)
     do
         news = hear(&watch->recorder, deadline_s);
     while (news.event == GW_RECORDER_READY || news.event == GW_RECORDER_CLAIMED);
+    watch->recorder_late = news.event == GW_RECORDER_LATE;
     if (news.event == GW_RECORDER_COMPLETE)
         gw_helper_abandon(&watch->recorder);
     else if (news.event == GW_RECORDER_REFUSED || news.event == GW_RECORDER_UNCLAIMED)

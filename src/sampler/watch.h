@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     gw_timeline *timeline;
     gw_helper sampler, recorder;
+    bool recorder_late;  /* its file system did not answer */
     gw_tracing *tracing; /* NULL unless asked for */
     const char *recording_path;
     const gw_redaction *redaction;

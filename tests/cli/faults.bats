@@ -59,6 +59,8 @@ start_process_cases() {
     start sampler-crashed 'recorded a.gpuwhy; kill -SEGV $(helper sampler); sleep 0.5; helper sampler >/dev/null; sleep 3' \
         env ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" -- -o a.gpuwhy --json=a.json
     start sampler-killed-often 'for _ in 1 2 3; do kill -9 $(helper sampler); cut -d" " -f1 /proc/uptime >>killed; sleep 0.5; done' -- --json=a.json
+    start cpu-limit 'prlimit --cpu=0: --pid $PPID
+        until grep -q "^Max cpu time  *[1-9]" /proc/$PPID/limits; do sleep 0.1; done; sleep 0.5' -- --interval 10
     start recorder-killed 'recorded a.gpuwhy; kill -9 $(helper recorder); sleep 1' -- -o a.gpuwhy
 
     cc -shared -fPIC -D_GNU_SOURCE -o shim.so "$BATS_TEST_DIRNAME/faults_shim.c"
@@ -78,12 +80,16 @@ reader, writer = os.pipe()
 if sys.argv[1] == "broken":
     os.close(reader)
 else:
-    os.write(writer, bytes(65536))
+    os.write(writer, bytes(65536 if sys.argv[1] == "stalled" else 61440))
 sys.exit(subprocess.call(sys.argv[2:], stderr=writer))'
     start stderr-closed 'sleep 1.5' sh -c 'exec "$@" 2>&-' - -- "${options[@]}"
     start stderr-full 'sleep 1.5' sh -c 'exec "$@" 2>/dev/full' - -- "${options[@]}"
     start stderr-broken 'sleep 1.5' python3 -c "$pipe" broken -- "${options[@]}"
     start stderr-stalled 'sleep 1.5' python3 -c "$pipe" stalled -- "${options[@]}"
+    # There is room for one page, and a report of 8 GPUs as JSON is longer.
+    start stderr-nearly-full 'trap "touch passed" USR1; sleep 2.5
+        (kill -USR1 $PPID; sleep 1) & until [ -e passed ]; do sleep 0.1; done' \
+        "$WITH_NODE" h100x8 python3 -c "$pipe" nearly-full -- --every 1 --json --json=a.json
 }
 
 setup_file() {
@@ -196,6 +202,48 @@ opens() {
         unharmed stderr-$kind
         holds a.json '.exit_status == 7 and (.notes | any(test("no recording")))'
     done
+}
+
+@test "a report along the way that fills stderr holds up neither signals nor the end" {
+    unharmed stderr-nearly-full
+    holds a.json '.exit_status == 7'
+    [ "$(wc -c <a.json)" -gt 8192 ]
+}
+
+@test "gpuwhy's own limit on CPU time is not the job's" {
+    unharmed cpu-limit
+}
+
+@test "a report or a recording never replaces the job's output" {
+    for name in /dev/stdout /dev/stderr log; do
+        # shellcheck disable=SC2094
+        on_a100 --json=$name -- echo precious >log 2>&1
+        [ "$(head -n 1 log)" = precious ]
+        sed -n '/^{/,/^}/p' log >a.json
+        holds a.json '.exit_status == 0'
+        grep -q '^gpuwhy: the job ran' log
+    done
+    # shellcheck disable=SC2094
+    on_a100 --force -o log -- echo precious >log 2>err
+    [ "$(cat log)" = precious ]
+    grep -q 'cannot record to log: stdout or stderr goes there' err
+}
+
+@test "under --redact no message shows a path" {
+    run -7 on_a100 --redact -o secret/a.gpuwhy --json=secret/a.json -- sh -c 'exit 7'
+    [[ $output == *"cannot record"*"cannot write"* && $output != *secret* ]]
+    echo precious >secret.gpuwhy
+    run -2 on_a100 --redact -o secret.gpuwhy -- true
+    [[ $output == *exists* && $output != *secret* ]]
+    run -127 on_a100 --redact -- /home/secret/train
+    [[ $output == *"No such file"* && $output != *secret* ]]
+}
+
+@test "a per cent sign, and a folder that exists, stay as typed" {
+    mkdir 'a%h%%'
+    SLURM_JOB_ID=77 on_a100 -o 50%pruned.gpuwhy --json='a%h%%/v2%j.json' -- true
+    [ -s 50%pruned.gpuwhy ]
+    [ -s 'a%h%%/v277.json' ]
 }
 
 # under LIMIT [WRAPPER...]: the job is unharmed wherever gpuwhy can be loaded at all.
