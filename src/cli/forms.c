@@ -5,6 +5,7 @@
 #include "model/plots.h"
 #include "report/markdown.h"
 #include "report/report.h"
+#include "report/shares.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -42,6 +43,8 @@ static bool write_form(const void *context, gw_form form, FILE *out)
         return false;
     if (output->add_json)
         output->add_json(diagnosis, report, output->context);
+    if (form != GW_FORM_JSON)
+        gw_report_exact_shares(diagnosis, output->comparison, report);
     bool written = true;
     if (form == GW_FORM_MARKDOWN)
         gw_report_markdown(report, out);

@@ -93,14 +93,15 @@ int gw_parse_options(const gw_command *command, int argc, char **argv,
         }
         if (id == '?' || id == ':')
             return refuse(command, id, argv);
+        bool apart = optarg && optarg == argv[optind - 1];
         /* `run -o -- python` must not record to a file called "--". */
-        if (optarg && optarg == argv[optind - 1] && strcmp(optarg, "--") == 0) {
+        if (apart && strcmp(optarg, "--") == 0) {
             optind--;
             optopt = 0;
             return refuse(command, ':', argv);
         }
         /* `--html job-*.gpuwhy` must not write over the first recording. */
-        if (id == GW_OPTION_HTML && optarg == argv[optind - 1] && !strcasestr(optarg, ".htm"))
+        if (id == GW_OPTION_HTML && apart && !strcasestr(optarg, ".htm"))
             return gw_complain("--html would write to \"%s\". Name the page as --html=FILE.",
                                optarg);
         note_file(command, id, optarg);

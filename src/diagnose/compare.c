@@ -108,7 +108,14 @@ static void word_verdict(gw_comparison *comparison)
     bool slower = speedup < 1 / NOTABLE_SPEEDUP;
     if (word_lack_of_work(comparison))
         return;
-    if (speedup <= 0)
+    const gw_diagnosis *const *runs = comparison->runs;
+    if (speedup <= 0 && (runs[0]->allotted_gpu_s <= 0 || runs[1]->allotted_gpu_s <= 0))
+        GW_APPENDF(comparison->verdict,
+                   "these runs do not show how the speed changed: %s a GPU's work over time.",
+                   runs[0]->allotted_gpu_s > 0   ? "the second does not show"
+                   : runs[1]->allotted_gpu_s > 0 ? "the first does not show"
+                                                 : "neither shows");
+    else if (speedup <= 0)
         GW_APPENDF(comparison->verdict,
                    "these runs do not show how the speed changed: the GPU worked for %s in one and "
                    "%s in the other. Compare runs of the same steps, or of the same length.",

@@ -44,9 +44,8 @@ void gw_report_comparison(const gw_comparison *comparison, gw_page *page)
     if (comparison->runs[1]->too_short || comparison->runs[0]->too_short) {
         gw_page_end(page);
         gw_page_line(page, 2, 4);
-        gw_page_words(
-            page, GW_PLAIN, 0,
-            "A run of under ten seconds has no findings, so its causes were not checked.");
+        gw_page_words(page, GW_PLAIN, 0,
+                      "A run of under ten seconds is too short to check how it used its GPUs.");
         gw_page_end(page);
     } else if (comparison->runs[1]->finding_count) {
         gw_report_findings(comparison->runs[1], page);

@@ -13,7 +13,8 @@ typedef struct gw_secret {
     char *text;
     size_t least; /* how much of it must be there */
     gw_phrase stand_in;
-    bool may_be_word; /* a name of letters only, not yet met in users' text */
+    bool is_word; /* a name of letters only */
+    bool met[2];  /* in users' text: by itself, and as a part, as in pt_data_worker */
 } secret;
 
 /* A sentence may hold only the start of a long secret. */
@@ -69,9 +70,9 @@ static secret *add(gw_redaction *redaction, gw_secret_kind kind, const char *tex
         return NULL;
     }
     secret *added = &redaction->secrets[redaction->count++];
-    *added = (secret){kind, copy, length, {PATH}, kind <= GW_SECRET_HOST};
-    for (; added->may_be_word && *copy; copy++)
-        added->may_be_word = isalpha((unsigned char)*copy);
+    *added = (secret){kind, copy, length, {PATH}, kind <= GW_SECRET_HOST, {0}};
+    for (; added->is_word && *copy; copy++)
+        added->is_word = isalpha((unsigned char)*copy);
     return added;
 }
 
@@ -156,10 +157,30 @@ static bool joins(char a, char b)
     return isalnum((unsigned char)a) && isalnum((unsigned char)b);
 }
 
-/* The secret of which most stands at `text`. Of equals, one that is there whole. */
-static size_t match_secret(gw_redaction *redaction, const char *text, bool spares_words,
-                           secret **found)
+/* A place in a text. */
+typedef struct {
+    const char *start, *at;
+    bool is_ours; /* the text is a sentence of gpuwhy's */
+} cursor;
+
+static bool is_part(cursor here, size_t length)
 {
+    return (here.at > here.start && strchr("_-.@", here.at[-1])) ||
+           (here.at[length] && strchr("_-@", here.at[length]));
+}
+
+/* Our sentences name a host first or after "on", and otherwise only by quoting users' text. */
+static bool is_our_word(cursor here, const secret *known, size_t length)
+{
+    return here.is_ours && known->is_word && !known->met[is_part(here, length)] &&
+           here.at > here.start &&
+           !(here.at - here.start >= 4 && gw_starts_with(here.at - 4, " on "));
+}
+
+/* The secret of which most stands here. Of equals, one that is there whole. */
+static size_t match_secret(gw_redaction *redaction, cursor here, secret **found)
+{
+    const char *text = here.at;
     size_t best = 0;
     for (secret *known = redaction->secrets; known < redaction->secrets + redaction->count;
          known++) {
@@ -168,7 +189,7 @@ static size_t match_secret(gw_redaction *redaction, const char *text, bool spare
             same++;
         bool whole = !known->text[same];
         if (same >= known->least && (same > best || (same == best && whole)) &&
-            !joins(text[same - 1], text[same]) && !(spares_words && known->may_be_word)) {
+            !joins(text[same - 1], text[same]) && !is_our_word(here, known, same)) {
             best = same;
             *found = known;
         }
@@ -214,29 +235,24 @@ static size_t match_address(const char *text)
     return length + bracketed + (bracketed && text[length + 1] == ']');
 }
 
-/* How much at `text` is private. `begins`: a word begins there. */
-static size_t match(gw_redaction *redaction, const char *text, bool begins, bool spares_words,
-                    const char **stand_in)
+/* How much here is private. */
+static size_t match(gw_redaction *redaction, cursor here, const char **stand_in)
 {
+    const char *text = here.at;
+    bool begins = text == here.start || strchr(" \n=(`\"'", text[-1]);
     secret *found = NULL;
-    size_t length = match_secret(redaction, text, spares_words, &found), word = word_length(text);
+    size_t length = match_secret(redaction, here, &found), word = word_length(text);
     if (begins && word > length && !strchr("('", *text) && is_private_path(text, word)) {
         *stand_in = PATH;
         return word;
     }
     if (found) {
         *stand_in = found->stand_in.text;
-        found->may_be_word = false;
+        found->met[is_part(here, length)] |= !here.is_ours;
     } else if (begins && (length = match_address(text))) {
         *stand_in = "<address>";
     }
     return length;
-}
-
-/* Where a sentence of ours would name a host. */
-static bool is_place_of_name(const char *sentence, const char *at)
-{
-    return at == sentence || (at - sentence >= 4 && gw_starts_with(at - 4, " on "));
 }
 
 static void redact(gw_redaction *redaction, char *text, size_t size, bool is_ours)
@@ -246,11 +262,9 @@ static void redact(gw_redaction *redaction, char *text, size_t size, bool is_our
     *text = '\0';
     for (const char *at = before; at && *at;) {
         const char *stand_in = NULL;
-        bool begins = at == before || strchr(" \n=(`\"'", at[-1]);
-        bool spares_words = is_ours && !is_place_of_name(before, at);
         size_t length = at > before && joins(at[-1], *at)
                             ? 0
-                            : match(redaction, at, begins, spares_words, &stand_in);
+                            : match(redaction, (cursor){before, at, is_ours}, &stand_in);
         if (length)
             gw_appendf(text, size, "%s", stand_in);
         else

@@ -31,3 +31,9 @@ log() {
     grep -q 'input-cpu</a> <b>was not checked<' page.html
     "$GPUWHY" compare busy.csv "$starved" | grep -E 'input-cpu .* not checked before$'
 }
+
+@test "a log without readings is not taken for a GPU that did not work" {
+    log busy 90
+    run -0 "$GPUWHY" compare "$FIXTURES/logs/torch-oom.txt" busy.csv
+    [[ ${lines[0]} == *"the first does not show a GPU's work over time." ]]
+}

@@ -116,7 +116,16 @@ ids() { jq -c '[.findings[] | [.id, .severity, .gpus]]' "$1"; }
     grep -qxF -- "- $(jq -r '.findings[0].evidence[0]' r.json)" r.md
     grep -q '^\*\*Fix:\*\* Save less often' r.md
     "$GPUWHY" compare "$FIXTURES"/real/h100-torch-input-cpu{,-fixed}.gpuwhy --markdown >c.md
-    grep -qxF '| input-cpu | 8.5s | 42% | warning | 0.0s | 0% |' c.md
+    grep -qxF '| input-cpu | 8.5s | 41% | warning | 0.0s | 0% |' c.md
+}
+
+@test "Markdown's shares are the text's" {
+    for recording in "$FIXTURES"/real/*.gpuwhy; do
+        "$GPUWHY" explain "$recording" --markdown=r.md >r.txt
+        grep '^  time ' r.txt | grep -oE '[a-z-]+ [0-9]+%' | while read -r cause share; do
+            grep -qF "| $cause | $share |" r.md || { echo "$recording: $cause $share" && exit 1; }
+        done
+    done
 }
 
 @test "two forms cannot share stdout or a file, and a page never replaces an input" {

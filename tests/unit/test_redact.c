@@ -70,9 +70,13 @@ static void a_name_that_is_a_word_goes_only_where_it_is_a_name(void **state)
     assert_non_null(
         strstr(text, "The work of GPU 1 (host-2) waits for data, says nvidia-smi on host-1."));
     becomes(&redaction, "data-loader", "user-1-loader");
-    GW_COPY(text, "PID 3 (data-loader)");
+    GW_COPY(text, "PID 3 (data-loader) waits for data");
     GW_REDACT_SENTENCE(&redaction, text);
-    assert_string_equal(text, "PID 3 (user-1-loader)");
+    assert_string_equal(text, "PID 3 (user-1-loader) waits for data");
+    becomes(&redaction, "data", "user-1");
+    GW_COPY(text, "PID 3 (sh, of data)");
+    GW_REDACT_SENTENCE(&redaction, text);
+    assert_string_equal(text, "PID 3 (sh, of user-1)");
     gw_redaction_free(&redaction);
 }
 
