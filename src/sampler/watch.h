@@ -43,6 +43,7 @@ typedef struct {
     const char *helper_program;
     gw_pids sampler_arguments;
     int restarts;
+    gw_error last_crash;
     double restart_s; /* when that is next due; 0 for never */
 } gw_watch;
 

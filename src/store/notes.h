@@ -32,8 +32,14 @@ bool gw_note_apply_trace(const json_t *note, gw_timeline *timeline);
 
 bool gw_note_is(const json_t *note, const char *type);
 
-/* Is it a "gpu" note that gives a position of the timeline's to another GPU? */
-bool gw_note_replaces_gpu(const json_t *note, const gw_timeline *timeline);
+typedef enum {
+    GW_GPU_FITS, /* or the note is of another type */
+    GW_GPU_IS_NAMELESS,
+    GW_GPU_IS_ANOTHER
+} gw_gpu_match;
+
+/* Holds a "gpu" note against the GPU that the timeline has at its position. */
+gw_gpu_match gw_note_match_gpu(const json_t *note, const gw_timeline *timeline);
 
 /* Notes and keys from a later version are passed over. */
 bool gw_note_apply(const json_t *note, gw_timeline *timeline);

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+/* Longer than a tick takes on an overloaded node. */
+static const double STANDSTILL_S = 6;
+
 /* Under `run` a sampler counts CPU time and I/O from each process's birth, so they need no carry.
  */
 void gw_resume(gw_seam *state, const gw_timeline *timeline)
@@ -28,6 +31,20 @@ void gw_resume(gw_seam *state, const gw_timeline *timeline)
         if (process->metered)
             state->processes[state->process_count++] = carried;
     }
+}
+
+/* Only a watch has a start on the wall clock; `top` and `serve` tell of stale data themselves. */
+bool gw_is_standstill(const gw_timeline *timeline, double gap_s)
+{
+    return timeline->epoch_s > 0 && gap_s > STANDSTILL_S + 2 * timeline->interval_s;
+}
+
+void gw_resume_tick(gw_seam *state, gw_timeline *timeline, double at_s)
+{
+    if (!state->awaited && gw_is_standstill(timeline, at_s - state->last_tick_s))
+        gw_timeline_remark(timeline, "The sampler stood still for a while, as when a job is "
+                                     "suspended. Nothing is known of that time.");
+    state->last_tick_s = at_s;
 }
 
 static void end_hole(gw_seam *state, gw_timeline *timeline, double at_s)

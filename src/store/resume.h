@@ -25,6 +25,12 @@ typedef struct {
 
 void gw_resume(gw_seam *state, const gw_timeline *timeline);
 
+/* Is this too long between two ticks of a sampler that runs? */
+bool gw_is_standstill(const gw_timeline *timeline, double gap_s);
+
+/* Call before a tick of that time is applied. */
+void gw_resume_tick(gw_seam *state, gw_timeline *timeline, double at_s);
+
 /* Call before a row of that time is applied. */
 void gw_resume_host(gw_seam *state, gw_timeline *timeline, double at_s);
 void gw_resume_gpu(gw_seam *state, gw_timeline *timeline, size_t position, double at_s);

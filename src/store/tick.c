@@ -107,7 +107,7 @@ bool gw_apply_tick(const gw_row *rows, size_t count, gw_sample moment, gw_holder
 
 bool gw_apply_decoded(gw_stream *stream, gw_sample moment, gw_timeline *timeline)
 {
-    stream->seam.last_tick_s = moment.at_s;
+    gw_resume_tick(&stream->seam, timeline, moment.at_s);
     return apply(stream->decoded, stream->decoded_count, moment, stream->holders, &stream->seam,
                  timeline);
 }

@@ -46,6 +46,8 @@ start_apart() {
     local nobody='as="setpriv --reuid 65534 --regid 65534 --clear-groups";'
     local hide="mount -o remount,hidepid=2 /proc; $nobody"
     local shut="mount -t tmpfs -o mode=000 none /sys; shell=./secret-sh; $hide"
+    # ASan's leak check would bring such a program into view as it ends.
+    shut+='export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0;'
     apart hidepid '{"gpus": [{"processes": [{"pid": 1, "util": 40}]}]}' "$hide" ./gpuwhy-workload healthy
     apart hidden-job '{"gpus": [{}]}' "$shut" ./secret stalls
     apart nothing '{"init_error": 4, "gpus": [{}]}' "$shut" ./secret cpu-only --util 1
@@ -68,6 +70,12 @@ setup_file() {
     fault garbage '{"faults": [{"call": "nvml*", "action": "garbage", "after_s": 4, "for_s": 3}], "gpus": [{"cc": "9.0"}]}' \
         "$WORKLOAD" healthy
     fault lost '{"gpus": [{"lost_after_s": 3}, {}]}' "$WORKLOAD" stalls --device 1
+    local sick
+    for sick in lost:'"lost_after_s": 5' blocked:'"faults": [{"call": "nvmlDevice*", "action": "block", "after_s": 5}]'; do
+        fault "${sick%%:*}-killed" '{"gpus": [{'"${sick#*:}"'}, {}]}' sh -c '
+            "$0" healthy --seconds 14 --device 1 & sleep 7
+            pkill -9 -P "$(ps -o ppid= $PPID | tr -d " ")" -x gpuwhy-sampler; wait' "$WORKLOAD"
+    done
     fault reset '{"gpus": [{"lost_after_s": 3, "lost_for_s": 3}]}' \
         sh -c 'sleep 7; "$0" healthy --seconds 7' "$WORKLOAD"
     fault reload '{"reload_after_s": 3, "reload_for_s": 2, "gpus": [{"cc": "9.0"}, {}]}' \
@@ -132,6 +140,16 @@ needs_namespaces() {
     unharmed lost
     says lost "the GPU is lost"
     holds lost.json 'any(.findings[]; .id == "stalls" and .gpus == [1])'
+}
+
+@test "a new sampler goes on beside a sick GPU, which keeps its names" {
+    for name in lost-killed blocked-killed; do
+        unharmed $name
+        says $name "was started again"
+        holds $name.json '[.findings[] | [.id, .gpus]] == [["gpu-error", [0]]] and .gpus[0].uuid != null
+            and (.notes | any(test("not watched")) | not)'
+        "$GPUWHY" explain $name.gpuwhy --json | cmp - $name.json
+    done
 }
 
 @test "readings resume after a GPU comes back, or the driver is reloaded" {

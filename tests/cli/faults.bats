@@ -59,6 +59,11 @@ start_process_cases() {
     start sampler-crashed 'recorded a.gpuwhy; kill -SEGV $(helper sampler); sleep 0.5; helper sampler >/dev/null; sleep 3' \
         env ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" -- -o a.gpuwhy --json=a.json
     start sampler-killed-often 'for _ in 1 2 3; do kill -9 $(helper sampler); cut -d" " -f1 /proc/uptime >>killed; sleep 0.5; done' -- --json=a.json
+    start sampler-crashed-killed 'recorded a.gpuwhy; kill -SEGV $(helper sampler); sleep 0.5; kill -9 $(helper sampler); sleep 0.5' \
+        env ASAN_OPTIONS="${ASAN_OPTIONS:-}:handle_segv=0" -- -o a.gpuwhy --json=a.json
+    start sampler-stopped 'recorded a.gpuwhy; kill -STOP $(helper sampler); sleep 8' -- -o a.gpuwhy --json=a.json
+    start sampler-paused 'recorded a.gpuwhy; kill -STOP $(helper sampler)
+        "$WORKLOAD" healthy --seconds 8 >/dev/null; kill -CONT $(helper sampler); sleep 5' -- -o a.gpuwhy --json=a.json
     start cpu-limit 'prlimit --cpu=0: --pid $PPID
         until grep -q "^Max cpu time  *[1-9]" /proc/$PPID/limits; do sleep 0.1; done; sleep 0.5' -- --interval 10
     start recorder-killed 'recorded a.gpuwhy; kill -9 $(helper recorder); sleep 1' -- -o a.gpuwhy
@@ -173,6 +178,18 @@ opens() {
 @test "a crashed sampler is started again, and the crash stays a finding" {
     unharmed sampler-crashed 'sampler crashed .*started again'
     findings a.json gpu-error:error
+}
+
+@test "a crash stays a finding when the next sampler is killed" {
+    unharmed sampler-crashed-killed 'sampler crashed .*later the sampler ended'
+    findings a.json gpu-error:error
+}
+
+@test "a sampler that stands still, for good or for a while, is said to" {
+    unharmed sampler-stopped 'not watched to its end: the sampler stood still'
+    findings a.json ''
+    unharmed sampler-paused 'sampler stood still for a while'
+    "$GPUWHY" explain a.gpuwhy --json | cmp - a.json
 }
 
 @test "the pause before a new sampler grows" {
