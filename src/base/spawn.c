@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,6 +16,20 @@
 /* A killed process normally goes within a millisecond. */
 static const double REAP_WAIT_S = 0.05;
 
+static gw_helper_role forked_role;
+
+void gw_helper_allow_fork(gw_helper_role role)
+{
+    forked_role = role;
+}
+
+int gw_helper_act(const gw_helper_role *role, int argc, char **argv)
+{
+    prctl(PR_SET_NAME, role->name, 0, 0, 0);
+    return role->main(argc, argv);
+}
+
+/* Without `actions`, it closes them here and now. */
 static void close_inherited(posix_spawn_file_actions_t *actions)
 {
     DIR *folder = opendir("/proc/self/fd");
@@ -22,23 +37,22 @@ static void close_inherited(posix_spawn_file_actions_t *actions)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > GW_HELPER_FD && fd != dirfd(folder))
+        if (fd <= GW_HELPER_FD || fd == dirfd(folder))
+            continue;
+        if (actions)
             posix_spawn_file_actions_addclose(actions, fd);
+        else
+            close(fd);
     }
     closedir(folder);
 }
 
-bool gw_helper_start(gw_helper *helper, const char *program, char *const argv[], bool own_group,
-                     gw_error *error)
+/* These two return an errno. */
+static int execute(pid_t *pid, int end, const char *program, char *const argv[], bool own_group)
 {
-    *helper = (gw_helper){.fd = -1};
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return gw_fail(error, "cannot make a socket for a helper: %s", strerror(errno));
-
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], GW_HELPER_FD);
+    posix_spawn_file_actions_adddup2(&actions, end, GW_HELPER_FD);
     for (int fd = 0; fd < GW_HELPER_FD; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     close_inherited(&actions);
@@ -51,9 +65,49 @@ bool gw_helper_start(gw_helper *helper, const char *program, char *const argv[],
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSIGMASK | (own_group ? POSIX_SPAWN_SETSID : 0));
 
-    int status = posix_spawn(&helper->pid, program, &actions, &attributes, argv, environ);
+    int status = posix_spawn(pid, program, &actions, &attributes, argv, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
+    return status;
+}
+
+static int fork_only(pid_t *pid, const int ends[2], char *const argv[], bool own_group)
+{
+    gw_helper_role role = forked_role;
+    forked_role.name = NULL;
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    *pid = fork();
+    if (*pid != 0) {
+        int cause = *pid < 0 ? errno : 0;
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        return cause;
+    }
+    if (own_group)
+        setsid();
+    close(ends[0]);
+    dup2(ends[1], GW_HELPER_FD);
+    int null = open("/dev/null", O_RDWR), argc = 0;
+    for (int fd = 0; fd < GW_HELPER_FD; fd++)
+        if (dup2(null, fd) < 0)
+            close(fd);
+    close_inherited(NULL);
+    while (argv[argc])
+        argc++;
+    _exit(gw_helper_act(&role, argc, (char **)argv));
+}
+
+bool gw_helper_start(gw_helper *helper, const char *program, char *const argv[], bool own_group,
+                     gw_error *error)
+{
+    *helper = (gw_helper){.fd = -1};
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return gw_fail(error, "cannot make a socket for a helper: %s", strerror(errno));
+    int status = forked_role.name && strcmp(argv[0], forked_role.name) == 0
+                     ? fork_only(&helper->pid, ends, argv, own_group)
+                     : execute(&helper->pid, ends[1], program, argv, own_group);
     close(ends[1]);
     if (status != 0) {
         helper->pid = 0;

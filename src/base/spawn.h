@@ -1,4 +1,4 @@
-/* Helper processes: executed, never merely forked, and safe to abandon. */
+/* Helper processes: they share nothing with us but a socket, and are safe to abandon. */
 #ifndef GW_SPAWN_H
 #define GW_SPAWN_H
 
@@ -14,6 +14,18 @@ typedef struct {
     pid_t pid; /* 0 once reaped */
     int fd;    /* our end of a non-blocking socket; -1 once closed */
 } gw_helper;
+
+typedef struct {
+    const char *name; /* its argv[0], and its name in `ps` */
+    int (*main)(int argc, char **argv);
+} gw_helper_role;
+
+/* Makes this process that helper, and returns its exit status. */
+int gw_helper_act(const gw_helper_role *role, int argc, char **argv);
+
+/* Lets the next helper of that name be a mere fork, which saves a quarter of a short command's
+ * time. Only for a program that has no second thread by then, and so never for a library's host. */
+void gw_helper_allow_fork(gw_helper_role role);
 
 /* Runs `program` with every signal blocked, /dev/null for stdio, the other end of the socket as
  * GW_HELPER_FD and no other descriptor. With `own_group` it leaves our process group. */

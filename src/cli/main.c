@@ -9,13 +9,9 @@
 #include "sched/inquiry.h"
 
 #include <string.h>
-#include <sys/prctl.h>
 
 /* The command is also its own helper processes, so that one file is all there is to copy. */
-static const struct {
-    const char *name;
-    int (*main)(int argc, char **argv);
-} HELPERS[] = {
+static const gw_helper_role HELPERS[] = {
     {GW_SAMPLER_NAME, gw_sampler_main},           {GW_RECORDER_NAME, gw_recorder_main},
     {GW_WITNESS_NAME, gw_witness_main},           {GW_CUDA_HELPER_NAME, gw_cuda_helper_main},
     {GW_CLOCK_KEEPER_NAME, gw_clock_keeper_main}, {GW_EXAMINER_NAME, gw_examiner_main},
@@ -29,12 +25,9 @@ static bool is(const char *word, const char *name)
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc > 0 && i < GW_COUNT(HELPERS); i++) {
-        if (is(argv[0], HELPERS[i].name)) {
-            prctl(PR_SET_NAME, HELPERS[i].name, 0, 0, 0);
-            return HELPERS[i].main(argc, argv);
-        }
-    }
+    for (size_t i = 0; argc > 0 && i < GW_COUNT(HELPERS); i++)
+        if (is(argv[0], HELPERS[i].name))
+            return gw_helper_act(&HELPERS[i], argc, argv);
     if (argc < 1)
         return GW_EXIT_USAGE;
     if (is(basename(argv[0]), "nvidia-smi"))

@@ -1,6 +1,7 @@
 /* Plain gpuwhy */
 #include "cli/cli.h"
 
+#include "cli/haste.h"
 #include "node/report.h"
 
 #include <signal.h>
@@ -73,6 +74,7 @@ static int node_main(int argc, char **argv)
         return status;
     /* Inherited as ignored, it would hide how the sampler ended. */
     signal(SIGCHLD, SIG_DFL);
+    gw_hasten_look();
     gw_diagnosis *diagnosis = gw_node_look(&node, "/proc/self/exe", chosen.now, explain_delay)
                                   ? gw_node_diagnose(&node)
                                   : NULL;

@@ -87,6 +87,7 @@ static int ask(int argc, char **argv, const gw_smi_request *request, FILE *out)
         arguments[1] = GW_SMI_ERRAND;
         memcpy(arguments + 2, argv + 1, ((size_t)argc - 1) * sizeof *arguments);
     }
+    gw_helper_allow_fork((gw_helper_role){GW_EXAMINER_NAME, gw_examiner_main});
     bool started =
         arguments && gw_helper_start(&helper, "/proc/self/exe", arguments, false, &error);
     free(arguments);

@@ -1,6 +1,7 @@
 /* gpuwhy which */
 #include "cli/cli.h"
 
+#include "cli/haste.h"
 #include "identity/lookup.h"
 #include "sampler/snapshot.h"
 
@@ -138,6 +139,7 @@ static int which_main(int argc, char **argv)
     int status = parse(argc, argv, &chosen);
     if (status != GW_GO_ON)
         return status;
+    gw_hasten_look();
     gw_error error = {"out of memory"};
     gw_timeline *timeline = gw_timeline_new();
     gw_diagnosis *diagnosis =
