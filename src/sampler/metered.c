@@ -54,13 +54,16 @@ static double read_io(gw_meter *meter, gw_metered *entry, bool blocked, bool rea
 }
 
 /* Returns whether it waits for a file system. */
-static bool read_feeder(gw_meter *meter, gw_metered *entry, gw_meter_sums *sum)
+static bool read_feeder(gw_meter *meter, gw_metered *entry, bool looked, gw_meter_sums *sum)
 {
     size_t first = meter->loaders.count;
     sum->has_feeder |= entry->threads.count > 0;
-    gw_thread_use use =
-        gw_threads_read(&entry->threads, entry->files.pid, entry->task.cores,
-                        sum->moment.at_s < entry->eventful_until_s, sum->moment, &meter->loaders);
+    gw_whole_process whole = {.pid = entry->files.pid,
+                              .cores = entry->task.cores,
+                              .does_io = sum->moment.at_s < entry->eventful_until_s,
+                              .main_queue = looked ? &entry->task.queue : NULL,
+                              .main_state = entry->stat.state};
+    gw_thread_use use = gw_threads_read(&entry->threads, &whole, sum->moment, &meter->loaders);
     entry->thread_cpu_s = use.busiest_cpu_s;
     sum->feeder_pid = entry->files.pid;
     sum->thread_cores = GW_MAX(sum->thread_cores, use.feeding_cores);
@@ -68,19 +71,25 @@ static bool read_feeder(gw_meter *meter, gw_metered *entry, gw_meter_sums *sum)
     sum->loader_cores += use.loading_cores;
     sum->queued_cores += use.queued_cores;
     sum->blocked += use.blocked;
-
-    gw_proc_io now;
-    if ((entry->task.cores > 0 || !entry->has_main_io) &&
-        gw_followed_io(&entry->main_thread, &now)) {
-        if (entry->has_main_io)
-            sum->passed_mib += GW_MAX(now.passed_mib - entry->main_io.passed_mib, 0);
-        entry->main_io = now;
-        entry->has_main_io = true;
-    }
     bool blocked = use.blocked > 0;
     for (size_t i = first; i < meter->loaders.count; i++)
         blocked |= meter->loaders.items[i].blocked;
     return blocked;
+}
+
+/* The main thread has written nothing if the whole process, just `counted`, has not. */
+static void read_main_io(gw_metered *entry, bool counted, gw_meter_sums *sum)
+{
+    bool silent = counted && entry->has_io && entry->io.passed_mib == entry->passed_by_then_mib;
+    gw_proc_io now;
+    if ((entry->has_main_io && (entry->task.cores <= 0 || silent)) ||
+        !gw_followed_io(&entry->main_thread, &now))
+        return;
+    if (entry->has_main_io)
+        sum->passed_mib += GW_MAX(now.passed_mib - entry->main_io.passed_mib, 0);
+    entry->main_io = now;
+    entry->has_main_io = true;
+    entry->passed_by_then_mib = entry->io.passed_mib;
 }
 
 /* Reads that each block for microseconds are over before we look, since looking takes a core. So
@@ -155,7 +164,7 @@ bool gw_metered_read(gw_meter *meter, gw_metered *entry, gw_meter_sums *sum)
         gw_task_update(task, entry->cpu_s, still ? &task->queue : NULL, at_s);
     sum->seen_cpu_s += cpu_before_s >= 0 ? task->cpu_s - cpu_before_s : 0;
     entry->queued_s += task->queued_cores * sum->step_s;
-    bool blocked = feeds ? read_feeder(meter, entry, sum) : task->blocked;
+    bool blocked = feeds ? read_feeder(meter, entry, looks, sum) : task->blocked;
     const gw_proc_stat *stat = &entry->stat;
     if (!feeds) {
         sum->loader_cores += task->cores;
@@ -167,6 +176,8 @@ bool gw_metered_read(gw_meter *meter, gw_metered *entry, gw_meter_sums *sum)
         add_brief_reads(meter, entry,
                         (stat->own_system_s - before.own_system_s) / (at_s - entry->looked_s),
                         feeds, blocked, sum);
+    if (feeds)
+        read_main_io(entry, looks || blocked, sum);
     if (looks || still || blocked)
         entry->looked_s = at_s;
     add_counters(entry, sum);

@@ -14,6 +14,7 @@ typedef struct gw_metered {
     gw_task task;
     gw_threads threads;
     gw_proc_io io, main_io, first_io;
+    double passed_by_then_mib; /* by the whole process, when `main_io` was read */
     double first_cpu_s, thread_cpu_s, queued_s;
 } gw_metered;
 

@@ -115,19 +115,21 @@ static role role_of(int pid, int tid, const char *name)
 }
 
 /* False once the thread has ended. Its name and state are read only where they can matter. */
-static bool update_thread(thread *one, bool is_hot, bool sweeps, gw_meter_moment moment)
+static bool update_thread(thread *one, const gw_whole_process *whole, bool is_hot, bool sweeps,
+                          gw_meter_moment moment)
 {
     gw_task *task = &one->task;
     one->files.keep = is_hot;
     if (!is_hot)
         gw_followed_close(&one->files);
-    gw_proc_queue queue = gw_followed_queue(&one->files);
+    bool shown = one->role == MAIN && whole->main_queue && whole->main_queue->turns > 0;
+    gw_proc_queue queue = shown ? *whole->main_queue : gw_followed_queue(&one->files);
     bool ran = task->seen && queue.cpu_s != task->cpu_s;
     task->wait_known &= !ran;
     if (queue.turns <= 0 || (ran && (sweeps || !moment.frugal || task->blocked)) ||
         (moment.gpu_waits && !task->wait_known && (ran || is_hot || task->seen))) {
-        gw_proc_stat stat;
-        if (!gw_followed_stat(&one->files, &stat))
+        gw_proc_stat stat = {.state = whole->main_state};
+        if (!shown && !gw_followed_stat(&one->files, &stat))
             return false;
         one->role = role_of(one->files.pid, one->files.tid, stat.name);
         gw_task_see_state(task, &one->files, stat.state, moment.gpu_waits && is_hot);
@@ -141,7 +143,8 @@ static bool update_thread(thread *one, bool is_hot, bool sweeps, gw_meter_moment
 }
 
 /* Returns the cores that the threads used, as far as they were looked at. */
-static double update(gw_threads *threads, bool sweeps, gw_meter_moment moment)
+static double update(gw_threads *threads, const gw_whole_process *whole, bool sweeps,
+                     gw_meter_moment moment)
 {
     size_t kept = 0, hot = 0;
     double cores = 0;
@@ -152,7 +155,7 @@ static double update(gw_threads *threads, bool sweeps, gw_meter_moment moment)
             one->task.cores = one->task.queued_cores = 0;
             one->task.wait_known &= !one->task.blocked;
             one->task.blocked = false;
-        } else if (!update_thread(one, is_hot, sweeps, moment)) {
+        } else if (!update_thread(one, whole, is_hot, sweeps, moment)) {
             gw_followed_close(&one->files);
             continue;
         }
@@ -206,17 +209,17 @@ static void pool_if_one_core(gw_tasks *loaders, size_t first)
     }
 }
 
-gw_thread_use gw_threads_read(gw_threads *threads, int pid, double cores, bool does_io,
+gw_thread_use gw_threads_read(gw_threads *threads, const gw_whole_process *whole,
                               gw_meter_moment moment, gw_tasks *loaders)
 {
-    bool sweeps = sweep_is_due(threads, does_io, moment);
+    bool sweeps = sweep_is_due(threads, whole->does_io, moment);
     if (!threads->count)
         threads->first_s = moment.at_s;
     if (sweeps) {
         threads->swept_s = moment.at_s;
-        add_new_threads(threads, pid);
+        add_new_threads(threads, whole->pid);
     }
-    bool misses = cores - update(threads, sweeps, moment) >= 2 * HOT;
+    bool misses = whole->cores - update(threads, whole, sweeps, moment) >= 2 * HOT;
     threads->missed_work = !sweeps && (misses || threads->missed_work);
 
     const thread *main = busiest(threads, MAIN), *backward = busiest(threads, BACKWARD);

@@ -53,9 +53,19 @@ typedef struct {
     double busiest_cpu_s;
 } gw_thread_use;
 
-/* Looks at the busy threads, and now and then at all. Adds those that load data to `loaders`.
- * `cores` is what the whole process used in this tick. */
-gw_thread_use gw_threads_read(gw_threads *threads, int pid, double cores, bool does_io,
+/* What a look at the whole process has just shown. */
+typedef struct {
+    int pid;
+    double cores; /* that it used in this tick */
+    bool does_io;
+    /* A process's state and queue are its main thread's. NULL if they were not read in this tick.
+     */
+    const gw_proc_queue *main_queue;
+    char main_state;
+} gw_whole_process;
+
+/* Looks at the busy threads, and now and then at all. Adds those that load data to `loaders`. */
+gw_thread_use gw_threads_read(gw_threads *threads, const gw_whole_process *whole,
                               gw_meter_moment moment, gw_tasks *loaders);
 void gw_threads_free(gw_threads *threads);
 
