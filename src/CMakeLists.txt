@@ -12,6 +12,8 @@ target_link_libraries(gpuwhy-core PUBLIC dep::jansson dep::sqlite3 dep::z dep::e
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(gpuwhy ${cli_sources} ${GPUWHY_EXTRA_SOURCES})
 target_link_libraries(gpuwhy PRIVATE gpuwhy-core)
+# Binding a symbol late would page the loader and the symbol tables back into each process.
+target_link_options(gpuwhy PRIVATE "LINKER:-z,now")
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(import/row_path.cmake)

@@ -1,5 +1,7 @@
 #include "cli/signals.h"
 
+#include "base/footprint.h"
+
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +27,7 @@ int gw_witness_main(int argc, char **argv)
 {
     (void)argc;
     (void)argv;
+    gw_shed_code();
     question asked;
     while (recv(GW_HELPER_FD, &asked, sizeof asked, MSG_WAITALL) == sizeof asked) {
         if (asked.signal == LEAVE_GROUP) {

@@ -2,6 +2,7 @@
  * samples, and a driver that crashes costs no recording. */
 #include "sampler/helpers.h"
 
+#include "base/footprint.h"
 #include "base/message.h"
 #include "sampler/recorder_link.h"
 #include "store/recording.h"
@@ -13,8 +14,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* With a second's sampling interval on top, a SIGKILL costs at most four seconds. */
-static const double FLUSH_S = 3;
+/* The most that the file's last record may age, which is what a SIGKILL costs. A commit is dear, so
+ * this leaves it just its own time within five seconds, and takes in a fourth sample at 1 s. */
+static const double FLUSH_S = 4.1;
 
 static bool add_whole_records(gw_recorder *recorder, gw_bytes *input, gw_error *error)
 {
@@ -30,7 +32,7 @@ static bool add_whole_records(gw_recorder *recorder, gw_bytes *input, gw_error *
 
 static bool record_until_end(gw_recorder *recorder, gw_bytes *input, gw_error *error)
 {
-    double flush_s = 0;
+    double flush_s = 0, heard_s = 0;
     bool pending = false;
     for (;;) {
         struct pollfd peer = {GW_HELPER_FD, POLLIN, 0};
@@ -45,12 +47,14 @@ static bool record_until_end(gw_recorder *recorder, gw_bytes *input, gw_error *e
             if (!add_whole_records(recorder, input, error))
                 return false;
             pending = true;
+            heard_s = gw_now_s();
         }
         if (pending && gw_now_s() >= flush_s) {
-            flush_s = gw_now_s() + FLUSH_S;
+            flush_s = heard_s + FLUSH_S;
             pending = false;
             if (!gw_recorder_flush(recorder, false, error))
                 return false;
+            gw_shed_code_now_and_then();
         }
     }
 }

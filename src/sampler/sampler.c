@@ -2,6 +2,7 @@
 #include "sampler/helpers.h"
 
 #include "base/crew.h"
+#include "base/footprint.h"
 #include "base/spawn.h"
 #include "cuda/order.h"
 #include "sampler/focus.h"
@@ -281,6 +282,7 @@ static void sample_until_end(sampler *self)
         if (self->out.size < MAX_BACKLOG_BYTES)
             tick(self, false, READ_WAIT_S);
         learn_cuda_order(self, 0);
+        gw_shed_code_now_and_then();
         due_s += interval_s(self);
         if (due_s < now_s + interval_s(self) / 2)
             due_s = now_s + interval_s(self);

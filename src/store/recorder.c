@@ -19,6 +19,7 @@
 
 struct gw_recorder {
     sqlite3 *db;
+    sqlite3_stmt *insertion;
     gw_bytes segment;     /* the records since the last restart */
     size_t flushed_bytes; /* how much of it is in the file */
     int64_t segment_number;
@@ -109,6 +110,13 @@ static bool execute(const gw_recorder *recorder, const char *sql, gw_error *erro
            failed(recorder, error);
 }
 
+static bool prepare_insertion(gw_recorder *recorder, gw_error *error)
+{
+    return sqlite3_prepare_v2(recorder->db, "INSERT INTO block VALUES (?, ?, ?, ?)", -1,
+                              &recorder->insertion, NULL) == SQLITE_OK ||
+           failed(recorder, error);
+}
+
 gw_recorder *gw_recorder_open(const char *path, gw_error *error)
 {
     gw_recorder *recorder = calloc(1, sizeof *recorder);
@@ -125,7 +133,7 @@ gw_recorder *gw_recorder_open(const char *path, gw_error *error)
     else if (sqlite3_open_v2(uri, &recorder->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI, NULL))
         opened = failed(recorder, error);
     else
-        opened = execute(recorder, schema, error);
+        opened = execute(recorder, schema, error) && prepare_insertion(recorder, error);
     sqlite3_free(uri);
     sqlite3_free(schema);
     if (opened)
@@ -134,24 +142,47 @@ gw_recorder *gw_recorder_open(const char *path, gw_error *error)
     return NULL;
 }
 
+/* Returns NULL without memory. To set up zlib's usual 256 KiB takes longer than to pack a small
+ * block, so that gets tables of its own size. */
+static Bytef *pack(Bytef *raw, size_t raw_size, uLong *size)
+{
+    enum {
+        SMALL_BITS = 12,
+        SMALL_MEMORY_LEVEL = 5,
+        USUAL_MEMORY_LEVEL = 8
+    };
+    bool small = raw_size <= 1 << SMALL_BITS;
+    z_stream stream = {.next_in = raw, .avail_in = (uInt)raw_size};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, small ? SMALL_BITS : MAX_WBITS,
+                     small ? SMALL_MEMORY_LEVEL : USUAL_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return NULL;
+    stream.avail_out = (uInt)deflateBound(&stream, raw_size);
+    Bytef *packed = stream.next_out = malloc(stream.avail_out);
+    if (packed && deflate(&stream, Z_FINISH) != Z_STREAM_END) {
+        free(packed);
+        packed = NULL;
+    }
+    *size = stream.total_out;
+    deflateEnd(&stream);
+    return packed;
+}
+
 /* Stores the segment from `offset` on as the next block. */
 static bool insert(gw_recorder *recorder, size_t offset, gw_error *error)
 {
     size_t raw_size = recorder->segment.size - offset;
-    uLongf size = compressBound(raw_size);
-    Bytef *packed = malloc(size);
-    if (!packed || compress(packed, &size, recorder->segment.data + offset, raw_size) != Z_OK) {
-        free(packed);
+    uLong size;
+    Bytef *packed = pack(recorder->segment.data + offset, raw_size, &size);
+    if (!packed)
         return gw_fail(error, "out of memory");
-    }
-    sqlite3_stmt *row = NULL;
-    sqlite3_prepare_v2(recorder->db, "INSERT INTO block VALUES (?, ?, ?, ?)", -1, &row, NULL);
+    sqlite3_stmt *row = recorder->insertion;
     sqlite3_bind_int64(row, 1, recorder->next_id++);
     sqlite3_bind_int64(row, 2, recorder->segment_number);
     sqlite3_bind_int64(row, 3, (int64_t)raw_size);
     sqlite3_bind_blob64(row, 4, packed, size, SQLITE_STATIC);
     bool stored = sqlite3_step(row) == SQLITE_DONE || failed(recorder, error);
-    sqlite3_finalize(row);
+    sqlite3_reset(row);
+    sqlite3_clear_bindings(row);
     free(packed);
     recorder->flushed_bytes = recorder->segment.size;
     return stored;
@@ -194,6 +225,7 @@ void gw_recorder_close(gw_recorder *recorder)
 {
     if (!recorder)
         return;
+    sqlite3_finalize(recorder->insertion);
     sqlite3_close(recorder->db);
     gw_bytes_free(&recorder->segment);
     free(recorder);
