@@ -76,6 +76,9 @@ bench: all ## measure `gpuwhy explain` on large logs and traces, the trace libra
 	@bench/soak build
 	@bench/kills build
 	@bench/run-true build
+	@bench/merge build
+	@bench/serve build
+	@bench/fleet build/gpuwhy
 	@bench/peers/table build
 
 accuracy: all ## record the simulated workloads once, and print how often the first finding is right
