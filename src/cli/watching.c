@@ -1,5 +1,6 @@
 #include "cli/watching.h"
 
+#include "base/footprint.h"
 #include "cli/aside.h"
 #include "cli/chore.h"
 #include "cli/delivery.h"
@@ -265,6 +266,7 @@ static void report_so_far(const gw_watching *watching, gw_timeline *timeline)
 
 int gw_watching_tend(gw_watching *watching, gw_watch *watch)
 {
+    gw_shed_code_now_and_then();
     int timeout_ms = gw_watch_tend(watch);
     if (watching->every_s <= 0)
         return timeout_ms;
