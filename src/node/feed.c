@@ -33,7 +33,7 @@ static void reap(gw_watch *feed)
     int status;
     pid_t reaped;
     while ((reaped = waitpid(feed->sampler.pid, &status, WNOHANG)) == 0 && gw_now_s() < deadline_s)
-        usleep(1000);
+        usleep(50);
     if (reaped > 0 && status != 0)
         gw_watch_reaped(feed, reaped, status);
     else if (reaped)
