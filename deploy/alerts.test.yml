@@ -14,6 +14,8 @@ tests:
       - {series: 'gpuwhy_sample_age_seconds{Hostname="sound",gpu="0",UUID="a"}', values: 1x40}
       - {series: 'gpuwhy_sample_age_seconds{Hostname="stuck",gpu="1",UUID="b"}', values: 1x5 60+60x35}
       - {series: 'gpuwhy_finding{Hostname="hot",id="throttled",severity="warning"}', values: 1x40}
+      - {series: 'gpuwhy_finding{Hostname="cooled",user="ann",id="throttled",severity="warning"}', values: 1x40}
+      - {series: 'gpuwhy_finding{Hostname="riser",user="ann",id="slow-link",severity="warning"}', values: 1x40}
       - {series: 'gpuwhy_finding{Hostname="sound",id="throttled",severity="info"}', values: 1x40}
     alert_rule_test:
       - eval_time: 20m
@@ -42,6 +44,8 @@ tests:
         exp_alerts:
           - exp_labels: {Hostname: hot, id: throttled, severity: warning}
             exp_annotations: {summary: hot has the finding throttled. Run gpuwhy there.}
+          - exp_labels: {Hostname: riser, id: slow-link, severity: warning}
+            exp_annotations: {summary: riser has the finding slow-link. Run gpuwhy there.}
 
   - name: an Xid alerts for a while, unless a program caused it
     interval: 1m

@@ -42,8 +42,11 @@ groups:
         annotations:
           summary: "GPU {{ $labels.gpu }} of {{ $labels.Hostname }} reported an error. Its last Xid is {{ $value }}."
 
+      # A job stays `throttled` after its GPU has cooled. A slow link shows only under a job.
       - alert: GpuNodeFinding
-        expr: max by (Hostname, id) (gpuwhy_finding{id=~"throttled|slow-link|orphan", severity!="info"})
+        expr: |
+          max by (Hostname, id) (gpuwhy_finding{id=~"throttled|orphan", severity!="info", user=""}
+            or gpuwhy_finding{id="slow-link", severity!="info"})
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -156,6 +156,14 @@ static void forget_faults_elsewhere(gw_timeline *timeline)
     }
 }
 
+/* An exporter's findings are current ones, and a job may run for weeks after a GPU is back. */
+static void forget_past_faults(gw_timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->gpu_count; i++)
+        if (timeline->gpus[i]->fault.reason == GW_NOT_READ)
+            timeline->gpus[i]->worst_fault = (gw_fault){0};
+}
+
 /* Nobody looks at an exporter's processes, so it can notice a new one a little late. */
 static bool needs_scan(const gw_jobs *jobs, gw_job *job, const gw_node *node)
 {
@@ -198,6 +206,8 @@ void gw_job_record(gw_jobs *jobs, gw_job *job, const gw_node *node)
     if (scratch) {
         gw_apply_tick(rows->items, rows->count, (gw_sample){.at_s = at_s}, scratch, job->timeline);
         forget_faults_elsewhere(job->timeline);
+        if (jobs->for_exporter)
+            forget_past_faults(job->timeline);
     }
     free(scratch);
     gw_pids_free(&idle);

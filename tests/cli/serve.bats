@@ -26,6 +26,7 @@ setup_file() {
         {"faults": [{"call": "nvmlDeviceGetUtilizationRates", "action": "block", "after_s": 4}]}]}'
     start_exporter reloaded '{"gpus": [{}],
         "faults": [{"call": "nvmlDevice*", "action": "fail", "code": 9, "after_s": 4, "for_s": 3}]}'
+    slurm_job 9 reloaded 0 healthy
     start_exporter hidden '{"gpus": [{}], "pids": "host"}'
     slurm_job 5 hidden 0 healthy
     start_job bystander sick "$WORKLOAD" healthy --device 1 --seconds 200
@@ -239,6 +240,7 @@ is_healthy() {
 @test "it recovers when the driver is reloaded" {
     eventually grep -q 'being read again' "$SERVERS/reloaded.log"
     exports reloaded 'm("gpuwhy_sampler_restarts_total")[0].value > 0 and (m("DCGM_FI_DEV_GPU_UTIL") | length) == 1'
+    eventually exports reloaded '(job("9") | causes.working > 6) and all(m("gpuwhy_finding")[]; .id != "gpu-error")'
 }
 
 @test "work under PIDs that cannot be looked up is still counted" {
