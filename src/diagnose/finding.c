@@ -134,7 +134,7 @@ bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
            !(diagnosis->timeline->job_traits & GW_TRAIT_DELEGATES) &&
            (use->claim == GW_NOT_THE_JOBS || (gw_is_judged(use) && !use->works && !use->idle)) &&
            gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 &&
-           !gpu->unclaimed.samples && !use->cut;
+           !gpu->unclaimed.samples && !use->cut && !gw_is_patchy(diagnosis->timeline);
 }
 
 double gw_unused_s(const gw_diagnosis *diagnosis, size_t position)

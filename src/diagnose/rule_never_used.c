@@ -118,6 +118,8 @@ const char *gw_rule_never_used(const gw_diagnosis *diagnosis, gw_finding *findin
     const char *reason = gw_why_unmeasured(diagnosis);
     if (reason)
         return reason;
+    if (gw_is_patchy(diagnosis->timeline))
+        return "a part of the run was not sampled";
     if (any_ours)
         without_work(diagnosis, finding);
     else

@@ -59,6 +59,7 @@ static void add_to_job(gw_timeline *job, const gw_timeline *own, const gw_diagno
     if (job->driver.state != GW_DRIVER_OK && own->driver.state != GW_DRIVER_SILENT)
         job->driver = own->driver;
     job->interval_s = GW_MAX(job->interval_s, own->interval_s);
+    job->unwatched_s = GW_MAX(job->unwatched_s, own->unwatched_s);
     job->attached |= own->attached;
     job->unfinished |= own->unfinished;
     job->job_traits |= own->job_traits;

@@ -314,6 +314,12 @@ void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait)
         timeline->waits[timeline->wait_count++] = *wait;
 }
 
+bool gw_is_patchy(const gw_timeline *timeline)
+{
+    static const double MOST_UNWATCHED_SHARE = 0.2;
+    return timeline->unwatched_s > MOST_UNWATCHED_SHARE * timeline->duration_s;
+}
+
 void gw_timeline_remark(gw_timeline *timeline, const char *format, ...)
 {
     if (timeline->remark_count == GW_MAX_REMARKS)

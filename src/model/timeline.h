@@ -92,6 +92,7 @@ typedef struct {
     /* Set if the sampler died or could not start. */
     char sampler_problem[256];
     bool sampler_crashed;
+    double unwatched_s; /* the holes where it was dead or stood still, and then went on */
 
     gw_team team;
     gw_gpu **gpus;
@@ -151,6 +152,9 @@ const gw_host *gw_host_side_of(const gw_timeline *timeline, size_t position);
 
 /* Is a task's recording missing or cut, so that what the others waited for may be unseen? */
 bool gw_has_holes(const gw_timeline *timeline);
+
+/* Is so much of the run unwatched that the job may have used a GPU unseen? */
+bool gw_is_patchy(const gw_timeline *timeline);
 
 /* How many nodes the marked GPUs of a merged timeline are on. */
 size_t gw_node_count(const gw_timeline *timeline, const bool *gpus);

@@ -39,11 +39,20 @@ bool gw_is_standstill(const gw_timeline *timeline, double gap_s)
     return timeline->epoch_s > 0 && gap_s > STANDSTILL_S + 2 * timeline->interval_s;
 }
 
+static void add_hole(gw_timeline *timeline, double from_s, double to_s)
+{
+    double length_s = to_s - from_s;
+    if (gw_timeline_admits(timeline, &to_s))
+        timeline->unwatched_s += GW_MIN(length_s, to_s);
+}
+
 void gw_resume_tick(gw_seam *state, gw_timeline *timeline, double at_s)
 {
-    if (!state->awaited && gw_is_standstill(timeline, at_s - state->last_tick_s))
+    if (!state->awaited && gw_is_standstill(timeline, at_s - state->last_tick_s)) {
+        add_hole(timeline, state->last_tick_s, at_s);
         gw_timeline_remark(timeline, "The sampler stood still for a while, as when a job is "
                                      "suspended. Nothing is known of that time.");
+    }
     state->last_tick_s = at_s;
 }
 
@@ -52,6 +61,7 @@ static void end_hole(gw_seam *state, gw_timeline *timeline, double at_s)
     if (!state->awaited)
         return;
     state->awaited = false;
+    add_hole(timeline, state->hole_from_s, at_s);
     gw_timeline_remark(timeline, "Nothing is known of %s: %s, and was started again.",
                        gw_seconds(at_s - state->hole_from_s).text, timeline->sampler_problem);
     /* A crash stays a finding. */

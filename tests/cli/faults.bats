@@ -64,6 +64,8 @@ start_process_cases() {
     start sampler-stopped 'recorded a.gpuwhy; kill -STOP $(helper sampler); sleep 8' -- -o a.gpuwhy --json=a.json
     start sampler-paused 'recorded a.gpuwhy; kill -STOP $(helper sampler)
         "$WORKLOAD" healthy --seconds 8 >/dev/null; kill -CONT $(helper sampler); sleep 5' -- -o a.gpuwhy --json=a.json
+    start work-in-hole 'for _ in 1 2 3; do sleep 0.4; kill -9 $(helper sampler); done
+        "$WORKLOAD" healthy --seconds 3 >/dev/null; helper sampler >/dev/null; sleep 1' -- --json=a.json
     start cpu-limit 'prlimit --cpu=0: --pid $PPID
         until grep -q "^Max cpu time  *[1-9]" /proc/$PPID/limits; do sleep 0.1; done; sleep 0.5' -- --interval 10
     start recorder-killed 'recorded a.gpuwhy; kill -9 $(helper recorder); sleep 1' -- -o a.gpuwhy
@@ -188,8 +190,15 @@ opens() {
 @test "a sampler that stands still, for good or for a while, is said to" {
     unharmed sampler-stopped 'not watched to its end: the sampler stood still'
     findings a.json ''
+    # The job's only work fell into the hole.
     unharmed sampler-paused 'sampler stood still for a while'
+    findings a.json ''
     "$GPUWHY" explain a.gpuwhy --json | cmp - a.json
+}
+
+@test "a job whose work fell between two samplers is not said to have used no GPU" {
+    unharmed work-in-hole 'was started again'
+    findings a.json ''
 }
 
 @test "the pause before a new sampler grows" {
