@@ -15,7 +15,7 @@
 
 static const long SHORTEST_INTERVAL_MS = 10, LONGEST_INTERVAL_MS = 3600000;
 /* For a look at a name, on a file system that may hang. */
-static const double NAME_WAIT_S = 0.25, FOLDER_WAIT_S = 1, REMOVAL_WAIT_S = 2;
+static const double NAME_WAIT_S = 0.25, REMOVAL_WAIT_S = 2;
 
 static bool check_expected(const char *list)
 {
@@ -129,7 +129,7 @@ static void expand_names(gw_watching *watching)
     if (!any_path_has(watching, "%"))
         return;
     gw_name_values values = name_values(watching);
-    double deadline_s = gw_now_s() + FOLDER_WAIT_S;
+    double deadline_s = gw_now_s() + NAME_WAIT_S;
     for (size_t i = 0; i < GW_COUNT(watching->names); i++) {
         const char **path = path_of(watching, i);
         if (*path)
