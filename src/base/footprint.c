@@ -16,10 +16,17 @@ static bool is_ours(const char *path)
            strstr(path, "/ld-linux");
 }
 
-static int shed_object(struct dl_phdr_info *object, size_t size, void *unused)
+typedef struct {
+    struct {
+        uintptr_t from, to;
+    } items[16];
+    size_t count;
+} ranges;
+
+static int add_read_only(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
-    (void)unused;
+    ranges *found = context;
     uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
     for (size_t i = 0; is_ours(object->dlpi_name) && i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -27,16 +34,24 @@ static int shed_object(struct dl_phdr_info *object, size_t size, void *unused)
         /* Only whole pages, since the rest of a page may be a writable segment's. */
         uintptr_t from = (start + page - 1) / page * page;
         uintptr_t to = (start + segment->p_filesz) / page * page;
-        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && from < to)
-            // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
-            madvise((void *)from, to - from, MADV_DONTNEED);
+        if (segment->p_type != PT_LOAD || segment->p_flags & PF_W || from >= to ||
+            found->count == GW_COUNT(found->items))
+            continue;
+        found->items[found->count].from = from;
+        found->items[found->count++].to = to;
     }
     return 0;
 }
 
+/* All are found first, since the search itself would bring pages back. */
 void gw_shed_code(void)
 {
-    dl_iterate_phdr(shed_object, NULL);
+    ranges found = {0};
+    dl_iterate_phdr(add_read_only, &found);
+    for (size_t i = 0; i < found.count; i++)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+        madvise((void *)found.items[i].from, found.items[i].to - found.items[i].from,
+                MADV_DONTNEED);
 }
 
 void gw_shed_code_now_and_then(void)

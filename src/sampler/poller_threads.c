@@ -10,7 +10,8 @@ bool gw_pollers_wait(gw_pollers *pollers, pthread_cond_t *condition, double dead
 {
     if (isinf(deadline_s))
         return pthread_cond_wait(condition, &pollers->lock) == 0;
-    struct timespec until = {(time_t)deadline_s, (long)(fmod(deadline_s, 1) * 1e9)};
+    time_t whole_s = (time_t)deadline_s;
+    struct timespec until = {whole_s, (long)((deadline_s - (double)whole_s) * 1e9)};
     return pthread_cond_timedwait(condition, &pollers->lock, &until) == 0;
 }
 
