@@ -1,7 +1,7 @@
 # Everything below cli/ is the library: it never prints, exits its host or handles signals.
 file(GLOB core_sources CONFIGURE_DEPENDS
      base/*.c model/*.c nvml/*.c cuda/*.c proc/*.c sched/*.c store/*.c identity/*.c diagnose/*.c
-     sampler/*.c import/*.c import/*/*.c report/*.c
+     redact/*.c sampler/*.c import/*.c import/*/*.c report/*.c
      node/*.c doctor/*.c smi/*.c clocks/*.c html/*.c merge/*.c)
 add_library(gpuwhy-core STATIC ${core_sources})
 target_include_directories(gpuwhy-core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -9,17 +9,17 @@ target_compile_definitions(gpuwhy-core PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}
 target_link_libraries(gpuwhy-core PUBLIC dep::jansson dep::sqlite3 dep::z dep::expat Threads::Threads
                       ${CMAKE_DL_LIBS} m)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c cli/*/*.c)
 add_executable(gpuwhy ${cli_sources} ${GPUWHY_EXTRA_SOURCES})
 target_link_libraries(gpuwhy PRIVATE gpuwhy-core)
 # Binding a symbol late would page the loader and the symbol tables back into each process.
 target_link_options(gpuwhy PRIVATE "LINKER:-z,now")
 set_target_properties(gpuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-include(import/row_path.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/row_path.cmake)
 include(top/top.cmake)
-include(exporter/exporter.cmake OPTIONAL)
-include(prometheus/prometheus.cmake OPTIONAL)
+include(exporter/exporter.cmake)
+include(prometheus/prometheus.cmake)
 include(api/api.cmake)
 
 # `explain --finding` prints the docs page itself.

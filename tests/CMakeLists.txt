@@ -14,9 +14,7 @@ endforeach()
 
 add_executable(write-job merge/write_job.c merge/made_job.c)
 target_link_libraries(write-job PRIVATE gpuwhy-core)
-if(TARGET test_merge)
-  target_sources(test_merge PRIVATE merge/made_job.c)
-endif()
+target_sources(test_merge PRIVATE merge/made_job.c)
 
 # Every report that a command test looks at is held against the schema afterwards.
 set(reports ${CMAKE_CURRENT_BINARY_DIR}/reports)

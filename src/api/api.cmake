@@ -18,8 +18,6 @@ target_link_options(libgpuwhy PRIVATE "LINKER:--version-script=${symbols},--no-u
 target_link_libraries(libgpuwhy PRIVATE ${CMAKE_DL_LIBS} m)
 add_dependencies(libgpuwhy gpuwhy)
 
-file(GLOB agent_sources CONFIGURE_DEPENDS cli/agent/*.c)
-target_sources(gpuwhy PRIVATE ${agent_sources})
 target_include_directories(gpuwhy PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 if(GPUWHY_TESTS)

@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "diagnose/compare.h"
+#include "redact/redact.h"
 #include "report/page.h"
-#include "report/redact.h"
 
 /* `explain --finding ID`. Returns the exit status. */
 int gw_print_finding(const char *id);

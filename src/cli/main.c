@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "cli/signals.h"
+#include "cli/watch/signals.h"
 #include "clocks/keeper.h"
 #include "cuda/order.h"
 #include "doctor/examiner.h"

@@ -3,7 +3,7 @@
 #include "base/crew.h"
 #include "base/message.h"
 #include "base/text.h"
-#include "clocks/supported.h"
+#include "nvml/clock_list.h"
 #include "smi/fields.h"
 
 #include <limits.h>

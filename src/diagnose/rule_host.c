@@ -127,11 +127,14 @@ static void state_loss(const gw_diagnosis *diagnosis, gw_finding *finding, const
     gw_phrase gpu = gw_gpu_label(timeline, (size_t)(hit->use - diagnosis->uses));
     const gw_idleness_entry *entry = hit->entry;
     if (entry->gap_count > 1 && entry->gap_idle_s > entry->work_idle_s)
-        gw_evidence(finding, "That cost %s %.0f%% of its time, in %zu gaps of about %s.", gpu.text,
-                    100 * hit->share, entry->gap_count,
+        gw_evidence(finding,
+                    "That cost %s %.0f%% of the time from its first work to its last, in %zu gaps "
+                    "of about %s.",
+                    gpu.text, 100 * hit->share, entry->gap_count,
                     gw_seconds(entry->gap_length_s / (double)entry->gap_count).text);
     else
-        gw_evidence(finding, "That cost %s %.0f%% of its time.", gpu.text, 100 * hit->share);
+        gw_evidence(finding, "That cost %s %.0f%% of the time from its first work to its last.",
+                    gpu.text, 100 * hit->share);
 }
 
 static void add_pressure(gw_finding *finding, const gw_host_sums *host, gw_metric metric,

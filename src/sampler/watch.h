@@ -6,7 +6,7 @@
 
 #include "base/spawn.h"
 #include "proc/proc.h"
-#include "report/redact.h"
+#include "redact/redact.h"
 #include "sampler/tracing.h"
 #include "sched/inquiry.h"
 #include "store/stream.h"

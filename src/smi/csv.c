@@ -1,7 +1,7 @@
 /* --query-gpu, --query-compute-apps and --query-supported-clocks */
 #include "smi/layouts.h"
 
-#include "clocks/supported.h"
+#include "nvml/clock_list.h"
 
 /* Before this branch, clock events were called throttle reasons. */
 static const long EVENT_REASONS_FROM = 535;

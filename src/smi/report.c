@@ -1,7 +1,7 @@
 /* -q: those lines of nvidia-smi's report that we can fill, in its order. */
 #include "smi/layouts.h"
 
-#include "clocks/supported.h"
+#include "nvml/clock_list.h"
 
 #include <limits.h>
 

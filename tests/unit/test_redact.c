@@ -1,6 +1,6 @@
 /* --redact and --markdown, on text. */
+#include "redact/redact.h"
 #include "report/markup.h"
-#include "report/redact.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -3,7 +3,7 @@
 
 #include "base/message.h"
 #include "cli/pid.h"
-#include "cli/watching.h"
+#include "cli/watch/watching.h"
 
 #include <poll.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "cli/chore.h"
+#include "cli/watch/chore.h"
 
 #include "base/message.h"
 

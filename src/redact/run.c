@@ -1,5 +1,5 @@
 /* Knows where a timeline and a diagnosis keep users' text. */
-#include "report/redact.h"
+#include "redact/redact.h"
 
 #include <stdlib.h>
 #include <string.h>

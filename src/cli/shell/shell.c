@@ -1,5 +1,5 @@
 /* gpuwhy shell */
-#include "cli/help.h"
+#include "cli/shell/help.h"
 
 #include <errno.h>
 #include <string.h>

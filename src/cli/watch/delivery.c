@@ -1,7 +1,7 @@
-#include "cli/delivery.h"
+#include "cli/watch/delivery.h"
 
-#include "cli/aside.h"
-#include "cli/chore.h"
+#include "cli/watch/aside.h"
+#include "cli/watch/chore.h"
 #include "report/report.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cli/aside.h"
+#include "cli/watch/aside.h"
 
 #include <pthread.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
-#include "cli/job.h"
+#include "cli/watch/job.h"
 
-#include "cli/delivery.h"
-#include "cli/ending.h"
-#include "cli/signals.h"
-#include "cli/terminal.h"
+#include "cli/watch/delivery.h"
+#include "cli/watch/ending.h"
+#include "cli/watch/signals.h"
+#include "cli/watch/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

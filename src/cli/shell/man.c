@@ -1,5 +1,5 @@
 /* Man pages, from the command table. */
-#include "cli/help.h"
+#include "cli/shell/help.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* Redacts the record stream on its way to a recording. */
-#include "report/redact.h"
+#include "redact/redact.h"
 
 #include "store/notes.h"
 #include "store/stream.h"

@@ -1,5 +1,5 @@
 /* Completions for bash and zsh, from the command table. */
-#include "cli/help.h"
+#include "cli/shell/help.h"
 
 #include <string.h>
 

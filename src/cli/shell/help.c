@@ -1,5 +1,5 @@
 /* --help */
-#include "cli/help.h"
+#include "cli/shell/help.h"
 
 #include "report/page.h"
 

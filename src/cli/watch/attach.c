@@ -1,8 +1,8 @@
 /* gpuwhy attach */
-#include "cli/watching.h"
+#include "cli/watch/watching.h"
 
-#include "cli/delivery.h"
 #include "cli/pid.h"
+#include "cli/watch/delivery.h"
 #include "sched/members.h"
 
 #include <limits.h>

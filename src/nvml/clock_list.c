@@ -1,4 +1,4 @@
-#include "clocks/supported.h"
+#include "nvml/clock_list.h"
 
 static int checked(gw_clock_list *list, int status)
 {

@@ -1,8 +1,8 @@
 /* gpuwhy run */
-#include "cli/job.h"
+#include "cli/watch/job.h"
 
-#include "cli/delivery.h"
-#include "cli/ending.h"
+#include "cli/watch/delivery.h"
+#include "cli/watch/ending.h"
 #include "clocks/lock.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "cli/watch/terminal.h"
 
 #include "proc/proc.h"
 

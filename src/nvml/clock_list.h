@@ -1,6 +1,6 @@
 /* The clocks that a GPU can be locked to. */
-#ifndef GW_CLOCKS_SUPPORTED_H
-#define GW_CLOCKS_SUPPORTED_H
+#ifndef GW_NVML_CLOCK_LIST_H
+#define GW_NVML_CLOCK_LIST_H
 
 #include "nvml/nvml.h"
 

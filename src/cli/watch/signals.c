@@ -1,4 +1,4 @@
-#include "cli/signals.h"
+#include "cli/watch/signals.h"
 
 #include "base/footprint.h"
 

@@ -1,4 +1,4 @@
-#include "cli/ending.h"
+#include "cli/watch/ending.h"
 
 #include <poll.h>
 #include <signal.h>

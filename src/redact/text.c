@@ -1,5 +1,5 @@
 /* Finds what is private in a text. */
-#include "report/redact.h"
+#include "redact/redact.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

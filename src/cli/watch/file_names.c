@@ -1,4 +1,4 @@
-#include "cli/file_names.h"
+#include "cli/watch/file_names.h"
 
 #include "model/process.h"
 

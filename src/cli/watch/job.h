@@ -2,7 +2,7 @@
 #ifndef GW_JOB_H
 #define GW_JOB_H
 
-#include "cli/watching.h"
+#include "cli/watch/watching.h"
 
 /* Returns once the command has ended, with ending.h's guard in place and all other signals blocked.
  * If it could not be started, returns false, with the status that a shell would give in the
