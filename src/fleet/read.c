@@ -18,6 +18,7 @@ static const double POINTS_AT_ONCE = 100000;
 static const int GLANCE_STEPS = 24;
 /* Beyond this many queries for the memory of idle jobs, one for all jobs is cheaper. */
 static const size_t MOST_BATCHES = 30;
+static const double EARLIER_S = 3600;
 
 void gw_fleet_note(gw_fleet *fleet, const char *format, ...)
 {
@@ -109,34 +110,6 @@ static bool works_without_memory(const gw_series_of_fleet *series, const gw_line
            !gw_job_name_of(line->labels).text[0];
 }
 
-typedef struct {
-    gw_sheet *gauges;
-    int column;
-} standing_in;
-
-/* Graphics-engine activity takes the place of utilisation, in steps that have none. The
- * count comes first, and marks those with a utilisation below zero. */
-static bool take_engine(void *context, json_t *labels, const gw_point *points, size_t count)
-{
-    const standing_in *fill = context;
-    const gw_grid *grid = &fill->gauges->grid;
-    gw_line *line = gw_sheet_line(fill->gauges, labels);
-    for (size_t i = count; i-- > 0;) {
-        int step = gw_step_at(grid, points[i].at_s - grid->step_s / 2);
-        double *cells =
-            gw_sheet_cells(fill->gauges, line, GW_MIN(GW_MAX(step, 0), grid->count - 1));
-        if (!cells)
-            return false;
-        if (fill->column == GW_COLUMN_SAMPLES && isnan(cells[GW_COLUMN_SAMPLES])) {
-            cells[GW_COLUMN_SAMPLES] = points[i].value;
-            cells[GW_GAUGE_UTIL_PCT] = -1;
-        } else if (fill->column == GW_GAUGE_UTIL_PCT && cells[GW_GAUGE_UTIL_PCT] < 0) {
-            cells[GW_GAUGE_UTIL_PCT] = 100 * points[i].value;
-        }
-    }
-    return true;
-}
-
 static bool read_engine(gw_series_of_fleet *series, gw_prometheus *prometheus)
 {
     gw_sheet *gauges = &series->gauges;
@@ -144,17 +117,7 @@ static bool read_engine(gw_series_of_fleet *series, gw_prometheus *prometheus)
     for (size_t i = 0; i < gauges->count; i++)
         if (never_has_util(series, &gauges->lines[i], gauges->lines[i].first))
             gw_choose(&uuids, gw_text_at(gauges->lines[i].labels, "UUID"));
-    bool others_too = uuids.values[0] || !gauges->count;
-    gw_selector selector =
-        gw_selector_of(others_too ? "__name__=\"" GW_DCGM_ENGINE "\""
-                                  : "__name__=\"" GW_DCGM_ENGINE "\",GPU_I_ID!=\"\"",
-                       "UUID", &uuids);
-    gw_aggregate count = {"count_over_time", selector.text, .parts = GW_HEAVY_PARTS};
-    gw_aggregate mean = {"avg_over_time", selector.text, .parts = GW_HEAVY_PARTS};
-    return gw_query_steps(prometheus, count, &gauges->grid,
-                          (gw_receiver){take_engine, &(standing_in){gauges, GW_COLUMN_SAMPLES}}) &&
-           gw_query_steps(prometheus, mean, &gauges->grid,
-                          (gw_receiver){take_engine, &(standing_in){gauges, GW_GAUGE_UTIL_PCT}});
+    return gw_read_engine(gauges, prometheus, &uuids);
 }
 
 /* Counts the samples, and finds the time that each stands for. */
@@ -215,12 +178,35 @@ static bool read_idle_memory(gw_series_of_fleet *series, gw_prometheus *promethe
     return true;
 }
 
+static bool take_earlier(void *gauges, json_t *labels, const gw_point *points, size_t count)
+{
+    gw_line *line = gw_sheet_line(gauges, labels);
+    if (gw_cell_at(gauges, line, 0, GW_COLUMN_SAMPLES) > 0)
+        gw_sheet_cells(gauges, line, 0)[GW_GAUGE_EARLIER_PCT] = points[count - 1].value;
+    return line;
+}
+
+/* A job that worked before the window did not start late. */
+static bool read_rest_of_util(gw_series_of_fleet *series, gw_prometheus *prometheus)
+{
+    gw_sheet *gauges = &series->gauges;
+    gw_aggregate mean = {"avg_over_time", .selector = GW_DCGM_UTIL};
+    gw_grid earlier = {gauges->grid.from_s - EARLIER_S, EARLIER_S, 1};
+    bool put_off = series->util_put_off;
+    series->util_put_off = false;
+    return (!put_off ||
+            fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, mean.function, mean.selector, NULL)) &&
+           (gw_query_steps(prometheus, mean, &earlier, (gw_receiver){take_earlier, gauges}) ||
+            prometheus->too_much);
+}
+
 /* What only the time that serve has not judged needs. */
 static bool read_details(gw_series_of_fleet *series, gw_prometheus *prometheus)
 {
     gw_sheet *gauges = &series->gauges;
     const char *unlabelled = UNLABELLED_MEMORY;
-    return read_idle_memory(series, prometheus, "hpc_job") &&
+    return read_rest_of_util(series, prometheus) &&
+           read_idle_memory(series, prometheus, "hpc_job") &&
            read_idle_memory(series, prometheus, "exported_pod") &&
            fill(gauges, prometheus, GW_GAUGE_POWER_W, "avg_over_time", GW_DCGM_POWER, NULL) &&
            fill(gauges, prometheus, GW_GAUGE_SM, "avg_over_time", GW_DCGM_SM, NULL) &&
@@ -246,7 +232,7 @@ static bool count_samples(gw_series_of_fleet *series, gw_prometheus *prometheus,
     free_series(series);
     *series = (gw_series_of_fleet){{.grid = grid, .columns = GW_GAUGE_COLUMNS},
                                    {.grid = grid, .columns = GW_PACE_COLUMNS},
-                                   gw_counters_over(&grid)};
+                                   .counters = gw_counters_over(&grid)};
     return read_pace(series, prometheus);
 }
 
@@ -261,11 +247,12 @@ static bool read_series(gw_series_of_fleet *series, gw_prometheus *prometheus, d
         return false;
     if (grid.step_s != gauges->grid.step_s)
         counted = count_samples(series, prometheus, grid);
-    return counted &&
-           fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, "avg_over_time", GW_DCGM_UTIL, NULL) &&
-           fill(gauges, prometheus, GW_GAUGE_MEMORY_MIB, "avg_over_time", UNLABELLED_MEMORY,
-                NULL) &&
-           gw_read_served(&series->served, &series->counters, prometheus, "");
+    if (!counted || !gw_read_served(&series->served, &series->counters, prometheus, ""))
+        return false;
+    series->util_put_off = series->counters.seconds.count;
+    return fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, "avg_over_time",
+                series->util_put_off ? GW_DCGM_UTIL UNLABELLED : GW_DCGM_UTIL, NULL) &&
+           fill(gauges, prometheus, GW_GAUGE_MEMORY_MIB, "avg_over_time", UNLABELLED_MEMORY, NULL);
 }
 
 static bool any_gauged(const gw_slices *slices)

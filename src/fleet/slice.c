@@ -85,6 +85,8 @@ static bool add_claims(cutting *cut, const gw_sheet *sheet, const gw_line *line,
         one.interval_s = gw_cell_at(sheet, line, step, GW_COLUMN_INTERVAL_S);
         apply_counters(tenures, tenure, &one);
         double util_pct = served ? 0 : gw_cell_at(sheet, line, step, GW_GAUGE_UTIL_PCT);
+        if (isnan(util_pct) && cut->series->util_put_off)
+            util_pct = 0;
         if (one.slice.gpu_s <= 0 || !(one.interval_s > 0))
             continue;
         if (!(util_pct >= 0 && util_pct <= 100.5)) {
@@ -245,6 +247,7 @@ static bool settle(cutting *cut, claim *claims, size_t count, const claim *befor
     bool proved = false;
     claim *none = unlabelled_claim(claims, count, &proved);
     double none_s = none ? fmin(none->slice.gpu_s, whole_s) : 0;
+    double labelled_s = sum_up_to(claims, count, INFINITY);
     double covered_s = merge_copies(claims, count), sliver_s = SLIVER_SAMPLES * interval_s;
     double room_s = fmax(whole_s - covered_s - (proved ? none_s : 0), 0);
     double excess_s = sum_up_to(claims, count, INFINITY) - room_s;
@@ -269,7 +272,9 @@ static bool settle(cutting *cut, claim *claims, size_t count, const claim *befor
         if (!add_slice(cut->slices, slice))
             return false;
     }
-    none_s -= proved ? 0 : taken_s;
+    /* serve takes the job's label off a GPU that it comes to share. */
+    none_s -= proved ? fmax(covered_s - labelled_s, 0) : taken_s;
+    proved &= covered_s <= 0;
     if (!none || (!proved && none_s <= (taken_s > 0 ? sliver_s : 0)))
         return true;
     bool near_job = taken_s > 0;

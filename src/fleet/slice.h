@@ -9,6 +9,7 @@
 enum {
     GW_GAUGE_UTIL_PCT = GW_PACE_COLUMNS,
     GW_GAUGE_MOST_PCT,
+    GW_GAUGE_EARLIER_PCT, /* in the first step: the utilisation just before the window */
     GW_GAUGE_POWER_W,
     GW_GAUGE_JOULES,
     GW_GAUGE_MEMORY_MIB,
@@ -22,6 +23,7 @@ typedef struct {
     gw_sheet gauges;
     gw_sheet served; /* the GPUs that the counters cover */
     gw_counters counters;
+    bool util_put_off; /* that of labelled jobs is unread, since the counters may cover them all */
 } gw_series_of_fleet;
 
 /* A job's time in one step: on one GPU by the gauges, or on one host by a counter. */
@@ -44,6 +46,9 @@ typedef struct {
     size_t count, capacity;
     size_t shared_count; /* GPUs that had two jobs at once */
 } gw_slices;
+
+/* Fills in the count and utilisation of the GPUs chosen; without any, of MIG instances. */
+bool gw_read_engine(gw_sheet *gauges, gw_prometheus *prometheus, const gw_choice *uuids);
 
 /* Both are false without memory. */
 bool gw_cut_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slices *slices);

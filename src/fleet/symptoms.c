@@ -74,13 +74,15 @@ static const char *spell_cause(const working_gpu *gpu, const gw_slice *from, con
     if (from == to || from->busy > IDLE)
         return NULL;
     sums spell = add_up(gpu->gauges, from, to);
-    bool at_an_end = from->job >= 0 && (from == gpu->from || to == gpu->to);
+    bool starts = from == gpu->from && !(gw_cell_at(gpu->gauges, from->line, from->step,
+                                                    GW_GAUGE_EARLIER_PCT) > 100 * IDLE);
+    bool at_an_end = from->job >= 0 && (starts || to == gpu->to);
     if (spell.samples < (at_an_end ? FEWEST_SAMPLES : FEWEST_OF_A_GAP))
         return NULL;
     if (!at_an_end)
         return gpu->gap_cause;
     bool is_long = spell.length_s >= SHORTEST_END_S || spell.gpu_s >= END_SHARE * gpu->whole.gpu_s;
-    if (from == gpu->from)
+    if (starts)
         return is_long ? "slow-start" : "start-up";
     return is_long ? "idle-tail" : "shut-down";
 }

@@ -7,6 +7,7 @@
 enum {
     MOST_POINTS = 11000, /* of a series in one answer: Prometheus refuses more */
     LONGEST_QUERY = 8192,
+    ANSWERS_TO_GROW = 16,
     MOST_SILENCES = 3, /* timeouts in a row, after which a smaller query will not help */
 };
 
@@ -151,13 +152,36 @@ static bool send_steps(gw_prometheus *prometheus, const char *text, const gw_gri
     return gw_client_send(prometheus->client, "/api/v1/query_range", parameters, prometheus->error);
 }
 
+typedef struct {
+    gw_receiver receiver;
+    double at_s;
+} last_of_step;
+
+static bool take_last(void *context, json_t *labels, const gw_point *points, size_t count)
+{
+    const last_of_step *step = context;
+    gw_point last = {step->at_s, points[count - 1].value};
+    return step->receiver.take(step->receiver.context, labels, &last, 1);
+}
+
+/* A step whose samples pass the limit can still be read raw, in parts. */
+static bool read_last(gw_prometheus *prometheus, gw_aggregate query, const gw_grid *grid, int step,
+                      gw_receiver receiver)
+{
+    double to_s = gw_step_end_s(grid, step);
+    return prometheus->too_much && strcmp(query.function, "last_over_time") == 0 &&
+           gw_query_samples(prometheus, query.selector, to_s - grid->step_s, to_s,
+                            (gw_receiver){take_last, &(last_of_step){receiver, to_s}});
+}
+
 bool gw_query_steps(gw_prometheus *prometheus, gw_aggregate query, const gw_grid *grid,
                     gw_receiver receiver)
 {
     char text[LONGEST_QUERY] = "";
     GW_APPENDF(text, "%s(%s%s)%s", query.function, query.selector,
                range_of(grid->step_s + query.overlap_s).text, query.filter ? query.filter : "");
-    double part = fmin(ceil(grid->count / fmax(query.parts, 1)), MOST_POINTS);
+    double most = fmin(ceil(grid->count / fmax(query.parts, 1)), MOST_POINTS), part = most;
+    int answers = 0; /* in a row */
     for (int first = 0, next = 0, silences = 0, at_once = GW_CLIENT_AT_ONCE; first < grid->count;) {
         for (; next < grid->count && next < first + at_once * part; next += (int)part)
             if (!send_steps(prometheus, text, grid, next, (int)part))
@@ -166,14 +190,25 @@ bool gw_query_steps(gw_prometheus *prometheus, gw_aggregate query, const gw_grid
         if (got == ANSWERED) {
             first += (int)part;
             silences = 0;
+            /* The stretch that was too much may be over. */
+            if (++answers == ANSWERS_TO_GROW && part < most && at_once > 1) {
+                gw_client_cancel(prometheus->client);
+                part = fmin(2 * part, most);
+                next = first;
+                answers = 0;
+            }
             continue;
         }
+        answers = 0;
         /* A server that is slow gets one at a time. */
         at_once = got == TOO_SLOW ? 1 : at_once;
         next = first;
         part = GW_MIN(part, grid->count - first);
-        if (!shrink(got, &part, &silences))
+        if (shrink(got, &part, &silences))
+            continue;
+        if (!read_last(prometheus, query, grid, first, receiver))
             return false;
+        next = ++first;
     }
     return true;
 }

@@ -15,9 +15,9 @@ setup_file() {
     cp -r backfill tsdb
     start_prometheus one two
     eventually answers 'sum(gpuwhy_up) == 2'
-    start_job idle-1 one SLURM_JOB_ID=1 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" idle-holding --seconds 200
-    start_job idle-2 two SLURM_JOB_ID=1 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" idle-holding --seconds 200
-    start_job healthy one SLURM_JOB_ID=2 CUDA_VISIBLE_DEVICES=1 "$WORKLOAD" healthy --seconds 200
+    start_job idle-1 one SLURM_JOB_ID=9001 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" idle-holding --seconds 200
+    start_job idle-2 two SLURM_JOB_ID=9001 CUDA_VISIBLE_DEVICES=0 "$WORKLOAD" idle-holding --seconds 200
+    start_job healthy one SLURM_JOB_ID=9002 CUDA_VISIBLE_DEVICES=1 "$WORKLOAD" healthy --seconds 200
 }
 
 teardown() {
@@ -65,6 +65,9 @@ SYMPTOMS+=' 105:3:slow-start 106:2:idle-tail 107:0.5:unexplained 108:1.8:small-k
 @test "a window that cuts a job counts only its own part" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --from $((ORIGIN + 3600)) --to $((ORIGIN + 9000)) --json >out.json
     holds out.json '[.rows[] | select(.job == "101" or .job == "103") | .gpu_s] == [10800, 1800]'
+    # It begins in a pause of a job that has worked before.
+    "$GPUWHY" fleet --prometheus "$PROMETHEUS" --from $((ORIGIN + 4 * 86400 + 4800)) --to $((ORIGIN + 4 * 86400 + 7800)) --json >out.json
+    holds out.json '.rows[] | select(.job == "503") | .cause == "idle-holding-memory"'
 }
 
 @test "rows by node and by cause hold the same loss, and so do those by user" {
@@ -119,6 +122,9 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     day 3 --json >out.json
     rows out.json "$SERVED"
     job 102 --json | cmp - whole.json
+    # Even one step of the search for this job is too much.
+    job 805 --json >out.json
+    holds out.json '.findings[0].id == "idle-holding-memory" and .gpus[0].samples == 720'
 }
 
 @test "every form shows the ranking, and names stay text" {
@@ -252,6 +258,7 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     holds out.json '.account == [{cause: "input-io", gpu_s: 240, share: 1}] and all(.notes[]; test("watched") | not)'
     day 8 --json >out.json
     holds out.json '.rows[] | select(.job == "804") | (.lost_wh - 49 | fabs) < 1'
+    holds out.json 'all(.rows[]; .job)'
 }
 
 @test "a window without data says so" {
@@ -260,12 +267,14 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
 }
 
 @test "live exporters: the idle job on two nodes comes first, with its user" {
-    eventually answers 'count(gpuwhy_job_gpu_seconds_total{hpc_job="1", cause="idle-holding-memory"} > 10) == 2'
+    eventually answers 'count(gpuwhy_job_gpu_seconds_total{hpc_job="9001", cause="idle-holding-memory"} > 10) == 2'
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --since 10m --json >out.json
-    holds out.json "[.rows[].job] == [\"1\", \"2\"] and .gpu_count == 5 and (.rows[0] | .nodes == 2 and
+    # The exporters also find any other scheduler's job on this machine.
+    holds out.json ".rows |= map(select(.job == \"9001\" or .job == \"9002\")) |
+        [.rows[].job] == [\"9001\", \"9002\"] and .gpu_count == 5 and (.rows[0] | .nodes == 2 and
         .gpus == 2 and .user == \"$(id -un)\" and .cause == \"idle-holding-memory\" and .lost_wh > 0)"
-    counted=$(query 'sum(gpuwhy_job_gpu_seconds_total)' | jq -r '.[0].value[1]')
-    holds out.json ".total.gpu_s > 18 and .total.gpu_s <= $counted + 0.01"
-    job 1 --json >out.json
+    counted=$(query 'sum(gpuwhy_job_gpu_seconds_total{hpc_job="9001"})' | jq -r '.[0].value[1]')
+    holds out.json ".rows[] | select(.job == \"9001\") | .gpu_s > 20 and .gpu_s <= $counted + 0.01"
+    job 9001 --json >out.json
     holds out.json '.findings[0].id == "idle-holding-memory" and [.gpus[].host] == ["one", "two"]'
 }

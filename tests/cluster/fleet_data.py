@@ -233,9 +233,17 @@ day = 8  # A wide job, and serve's odd cases.
 for index in range(300):
     labels = place(f"n{index // 8}", index % 8, hpc_job="802")
     put(UTIL, labels, 100 * (index < 299), [(3, 3.2)])
+gpu(place("d", 0, hpc_job="805"), 0, [(5, 5.4)], every=2)
 # A third of a GPU, whose idle time is booked after its energy.
 third = {"input-io": 1 / 3}
 served("b", "803", "ann", [0], third, [(0, 0.2 + END)], lambda h: h)
+# Its GPU loses the job's label on being shared.
+shared = place("e", 0, instance="e:9401", job="gpuwhy")
+for job, start in (("806", 0), ("807", 0.05)):
+    served("e", job, "ann", [], {"input-io": 0}, [(start, 1)], lambda h: h)
+    put("gpuwhy_job_gpu_info", {**shared, "hpc_job": job}, 1, [(start, 1)])
+gpu({**shared, "hpc_job": "806"}, 0, [(0, 0.05)])
+gpu(shared, 0, [(0.05, 1)])
 late = {"Hostname": "c", "hpc_job": "804"}
 put("gpuwhy_job_energy_joules_total", late, lambda h: 360000 * h, [(0, 0.5)])
 late["cause"] = "input-io"
