@@ -16,11 +16,13 @@
 /* A killed process normally goes within a millisecond. */
 static const double REAP_WAIT_S = 0.05;
 
-static gw_helper_role forked_role;
+static const char *shortcut_name;
+static gw_helper_shortcut *shortcut;
 
-void gw_helper_allow_fork(gw_helper_role role)
+void gw_helper_use_shortcut(const char *name, gw_helper_shortcut *start)
 {
-    forked_role = role;
+    shortcut_name = name;
+    shortcut = start;
 }
 
 int gw_helper_act(const gw_helper_role *role, int argc, char **argv)
@@ -29,8 +31,7 @@ int gw_helper_act(const gw_helper_role *role, int argc, char **argv)
     return role->main(argc, argv);
 }
 
-/* Without `actions`, it closes them here and now. */
-static void close_inherited(posix_spawn_file_actions_t *actions)
+void gw_close_inherited(posix_spawn_file_actions_t *actions)
 {
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
@@ -47,7 +48,7 @@ static void close_inherited(posix_spawn_file_actions_t *actions)
     closedir(folder);
 }
 
-/* These two return an errno. */
+/* Returns an errno. */
 static int execute(pid_t *pid, int end, const char *program, char *const argv[], bool own_group)
 {
     posix_spawn_file_actions_t actions;
@@ -55,7 +56,7 @@ static int execute(pid_t *pid, int end, const char *program, char *const argv[],
     posix_spawn_file_actions_adddup2(&actions, end, GW_HELPER_FD);
     for (int fd = 0; fd < GW_HELPER_FD; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    close_inherited(&actions);
+    gw_close_inherited(&actions);
 
     sigset_t all;
     sigfillset(&all);
@@ -71,33 +72,6 @@ static int execute(pid_t *pid, int end, const char *program, char *const argv[],
     return status;
 }
 
-static int fork_only(pid_t *pid, const int ends[2], char *const argv[], bool own_group)
-{
-    gw_helper_role role = forked_role;
-    forked_role.name = NULL;
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    *pid = fork();
-    if (*pid != 0) {
-        int cause = *pid < 0 ? errno : 0;
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        return cause;
-    }
-    if (own_group)
-        setsid();
-    close(ends[0]);
-    dup2(ends[1], GW_HELPER_FD);
-    int null = open("/dev/null", O_RDWR), argc = 0;
-    for (int fd = 0; fd < GW_HELPER_FD; fd++)
-        if (dup2(null, fd) < 0)
-            close(fd);
-    close_inherited(NULL);
-    while (argv[argc])
-        argc++;
-    _exit(gw_helper_act(&role, argc, (char **)argv));
-}
-
 bool gw_helper_start(gw_helper *helper, const char *program, char *const argv[], bool own_group,
                      gw_error *error)
 {
@@ -105,9 +79,11 @@ bool gw_helper_start(gw_helper *helper, const char *program, char *const argv[],
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return gw_fail(error, "cannot make a socket for a helper: %s", strerror(errno));
-    int status = forked_role.name && strcmp(argv[0], forked_role.name) == 0
-                     ? fork_only(&helper->pid, ends, argv, own_group)
-                     : execute(&helper->pid, ends[1], program, argv, own_group);
+    bool takes_shortcut = shortcut_name && strcmp(argv[0], shortcut_name) == 0;
+    if (takes_shortcut)
+        shortcut_name = NULL;
+    int status = takes_shortcut ? shortcut(&helper->pid, ends, argv, own_group)
+                                : execute(&helper->pid, ends[1], program, argv, own_group);
     close(ends[1]);
     if (status != 0) {
         helper->pid = 0;

@@ -4,6 +4,7 @@
 
 #include "base/base.h"
 
+#include <spawn.h>
 #include <sys/types.h>
 
 enum {
@@ -26,6 +27,13 @@ int gw_helper_act(const gw_helper_role *role, int argc, char **argv);
 /* Lets the next helper of that name be a mere fork, which saves a quarter of a short command's
  * time. Only for a program that has no second thread by then, and so never for a library's host. */
 void gw_helper_allow_fork(gw_helper_role role);
+
+/* Starts the next helper of that name, given both ends of its socket. It returns an errno. */
+typedef int gw_helper_shortcut(pid_t *pid, const int ends[2], char *const argv[], bool own_group);
+void gw_helper_use_shortcut(const char *name, gw_helper_shortcut *start);
+
+/* Closes every descriptor above GW_HELPER_FD: in the child of `actions`, or here and now. */
+void gw_close_inherited(posix_spawn_file_actions_t *actions);
 
 /* Runs `program` with every signal blocked, /dev/null for stdio, the other end of the socket as
  * GW_HELPER_FD and no other descriptor. With `own_group` it leaves our process group. */
