@@ -98,6 +98,7 @@ static void free_job(gw_jobs *jobs, gw_job *job)
     gw_pids_free(&job->tree.roots);
     gw_pids_free(&job->tree.strangers);
     gw_pids_free(&job->tree.members);
+    gw_pids_free(&job->tree.unplaced);
     gw_pids_free(&job->holders);
     gw_job_free_members(job);
     gw_tenant_free(&job->root);

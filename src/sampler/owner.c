@@ -41,19 +41,25 @@ static gw_owner owner_by_ancestry(const gw_tree *tree, int pid)
 }
 
 /* Of a process that /proc does not show: it has just ended, or is hidden. */
-static gw_owner owner_of_unseen(const gw_tree *tree, int pid)
+static gw_owner owner_of_unseen(gw_tree *tree, int pid)
 {
     const gw_tracked *entry = gw_tracked_find(tree, pid);
     if (gw_tracked_is_hidden(tree, pid))
         return GW_OWNER_JOB;
     /* With hidepid, another user's process exists although /proc denies it. */
-    if (kill(pid, 0) != 0 && errno == EPERM)
+    bool same_user = kill(pid, 0) == 0;
+    if (!same_user && errno == EPERM)
         return GW_OWNER_OTHER;
+    if (same_user && !entry)
+        gw_pids_add(&tree->unplaced, pid);
     return entry ? entry->owner : GW_OWNER_UNKNOWN;
 }
 
 static gw_owner meet(gw_tree *tree, int *pid, double at_s)
 {
+    /* If it came into view as the job's, its work so far would pass for a neighbour's. */
+    if (gw_pids_have(&tree->unplaced, *pid))
+        return GW_OWNER_UNKNOWN;
     int group = gw_proc_thread_group(*pid);
     if (!group)
         return owner_of_unseen(tree, *pid);

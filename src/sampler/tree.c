@@ -219,6 +219,15 @@ static void check_hidden(gw_tree *tree)
                     "they did on the host is not known.");
 }
 
+static void forget_ended(gw_pids *pids)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pids->count; i++)
+        if (exists(pids->items[i]))
+            pids->items[kept++] = pids->items[i];
+    pids->count = kept;
+}
+
 void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
 {
     double at_s = moment.at_s, step_s = at_s - tree->scanned_s;
@@ -232,6 +241,7 @@ void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
     gw_tracked_prune(tree, hurried ? still_lives : seems_to_live, at_s);
     gw_tracked_plant(tree, at_s);
     check_hidden(tree);
+    forget_ended(&tree->unplaced);
 
     gw_pids children = {0};
     size_t limit = GW_MIN(tree->tracked_count + NEW_PER_SCAN, MAX_TRACKED);

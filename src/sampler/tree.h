@@ -23,6 +23,7 @@ typedef struct {
     gw_pids members;           /* alive at the last scan */
     int hidden[GW_MAX_HIDDEN]; /* the job's too, but /proc denies them */
     size_t hidden_count;
+    gw_pids unplaced; /* on a GPU and our user's, but too well hidden to tell whose */
     bool has_roots, stale, hidden_remarked, storm_remarked;
     double notes_owed, scanned_s;
     int newest_pid;  /* on the node, at the last scan */
