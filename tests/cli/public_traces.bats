@@ -8,8 +8,10 @@ LOGS=$BATS_TEST_DIRNAME/../../../shared/data/logs
 # explained FILE: leaves its report in out.json, with the index's figures under `expect`.
 explained() {
     [ -f "$LOGS/$1" ] || skip "the public files are not in ../shared"
-    "$GPUWHY" explain --json "$LOGS/$1" | jq --arg file "$1" --slurpfile index "$LOGS/index.json" \
-        '.expect = first($index | .. | objects | select(.file == $file)).expect' >out.json
+    "$GPUWHY" explain --json "$LOGS/$1" >report.json
+    holds report.json '.schema == 1'
+    jq --arg file "$1" --slurpfile index "$LOGS/index.json" 'del(.schema) |
+        .expect = first($index | .. | objects | select(.file == $file)).expect' report.json >out.json
     holds out.json '([.gpus[].kernels] | add) == .expect.kernels and (([.gpus[].kernel_busy_s] | add)
         * 1e9 - (.expect | .kernel_union_ns // .kernel_union_us * 1000) | fabs) < 1'
 }
