@@ -58,6 +58,7 @@ static bool start_afresh(reading *self, const gw_seat *seat)
     const gw_gpu *first = timeline->gpus[seat->position];
     if (self->fresh[seat->own_position])
         return true;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): gw_read_again() frees all of `fresh` */
     gw_gpu *gpu = self->fresh[seat->own_position] = calloc(1, sizeof *gpu);
     if (!gpu || (first->plot && !(gpu->plot = calloc(1, sizeof *gpu->plot))))
         return false;
@@ -132,7 +133,7 @@ bool gw_read_again(gw_merger *merger, const gw_part_of_job *part, gw_error *erro
             replace(&self, i);
         gw_gpu_free(self.fresh[i]);
     }
-    gw_timeline_free(own);
+    gw_timeline_free(own); /* NOLINT(clang-analyzer-unix.Malloc): the loop has freed `fresh` */
     free(self.siblings);
     free(self.holders);
     return read;

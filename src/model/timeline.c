@@ -117,7 +117,7 @@ static void swap_gpus(gw_timeline *timeline, size_t a, size_t b)
 
 void gw_timeline_keep(gw_timeline *timeline, const size_t *positions, size_t count)
 {
-    int now_at[GW_MAX_TEAM_GPUS], goes_to[GW_MAX_TEAM_GPUS];
+    int now_at[GW_MAX_TEAM_GPUS], goes_to[GW_MAX_TEAM_GPUS] = {0};
     memset(now_at, -1, sizeof now_at);
     for (size_t i = 0; i < count; i++)
         now_at[positions[i]] = (int)i;
