@@ -115,6 +115,7 @@ static void replace(reading *self, size_t own_position)
     self->fresh[own_position] = first;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the loop frees all of `fresh` */
 bool gw_read_again(gw_merger *merger, const gw_part_of_job *part, gw_error *error)
 {
     reading self = {.merger = merger, .part = part};
@@ -133,8 +134,9 @@ bool gw_read_again(gw_merger *merger, const gw_part_of_job *part, gw_error *erro
             replace(&self, i);
         gw_gpu_free(self.fresh[i]);
     }
-    gw_timeline_free(own); /* NOLINT(clang-analyzer-unix.Malloc): the loop has freed `fresh` */
+    gw_timeline_free(own);
     free(self.siblings);
     free(self.holders);
     return read;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
