@@ -68,7 +68,7 @@ gpu-kit: portable ## pack that check as build/gpuwhy-gpu-kit.tar.gz, to copy to 
 	tar -czf build/gpuwhy-gpu-kit.tar.gz --exclude __pycache__ --transform 's,^,gpuwhy-gpu-kit/,S' \
 		build/portable tests/gpu tests/sim/enumerate.py
 
-bench: all ## measure `gpuwhy explain` on large logs and traces, the trace library, and gpuwhy beside its peers
+bench: all ## measure everything in docs/performance.md
 	@scripts/deps bench
 	@bench/explain-csv build/gpuwhy
 	@bench/trace build
