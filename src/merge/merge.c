@@ -1,30 +1,22 @@
 #include "merge/merger.h"
 
-#include "model/plots.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 /* A recording that is killed lacks at most its last 5 s, and tasks start within about a second. */
 static const double KILLED_TOGETHER_S = 7;
 
-static bool read_part(gw_merger *self, const char *path, gw_error *error)
+static bool take_part(gw_merger *self, gw_pending *one, gw_error *error)
 {
-    gw_error problem;
-    gw_timeline *own = gw_timeline_new();
-    bool going = own && (!self->timeline->host_side.plot || gw_timeline_plot(own));
-    if (own)
-        own->window = self->timeline->window;
-    if (!going) {
-        gw_fail(error, "out of memory");
-    } else if (self->read(self->context, path, own, &problem)) {
-        going = gw_add_part(self, path, own, error);
-    } else {
+    bool going = one->own || gw_fail(error, "out of memory");
+    if (one->was_read) {
+        going = gw_add_part(self, one->path, one->own, error);
+    } else if (going) {
         if (!self->unread.count)
-            self->first_problem = problem;
-        gw_pass_over(self, &self->unread, path);
+            self->first_problem = one->problem;
+        gw_pass_over(self, &self->unread, one->path);
     }
-    gw_timeline_free(own);
+    gw_timeline_free(one->own);
     return going;
 }
 
@@ -129,8 +121,10 @@ bool gw_merge(const char *const *paths, size_t count, gw_task_reader *read, void
                       .parts = calloc(count, sizeof *self.parts),
                       .task_of = calloc(count, sizeof *self.task_of)};
     bool merged = (self.parts && self.task_of) || gw_fail(error, "out of memory");
+    gw_ahead ahead = {.merger = &self, .paths = paths};
     for (size_t i = 0; merged && i < count; i++)
-        merged = read_part(&self, paths[i], error);
+        merged = take_part(&self, gw_ahead_next(&ahead), error);
+    gw_ahead_stop(&ahead);
     merged = merged && join_parts(&self, error);
     for (size_t i = 0; i < self.part_count; i++)
         gw_part_free(&self.parts[i]);

@@ -4,7 +4,8 @@
 
 #include "model/timeline.h"
 
-/* Fills an empty timeline from one task's recording. It may be asked for a recording twice. */
+/* Fills an empty timeline from one task's recording. It may be asked for a recording twice, and
+ * for several at once on different threads. */
 typedef bool gw_task_reader(void *context, const char *path, gw_timeline *timeline,
                             gw_error *error);
 

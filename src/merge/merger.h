@@ -1,10 +1,12 @@
-/* What the steps of a merge share. A recording is read, reduced to a part and freed before the next
- * is opened, so that a GPU which many tasks saw is held only once. */
+/* What the steps of a merge share. Only a few recordings are open at once. Each is reduced to a
+ * part and freed, so that a GPU which many tasks saw is held only once. */
 #ifndef GW_MERGER_H
 #define GW_MERGER_H
 
 #include "diagnose/answers.h"
 #include "merge/merge.h"
+
+#include <pthread.h>
 
 /* One physical GPU, as the task that used it most saw it. */
 typedef struct {
@@ -53,6 +55,33 @@ typedef struct {
     gw_file_list unread, copies;
     gw_error first_problem;
 } gw_merger;
+
+/* Each holds a whole timeline, and a login node's cores are shared. */
+enum {
+    GW_MOST_READERS = 4
+};
+
+typedef struct {
+    const gw_merger *merger;
+    const char *path;
+    gw_timeline *own; /* NULL if memory ran out */
+    bool was_read, aside;
+    gw_error problem;
+    pthread_t thread;
+} gw_pending;
+
+/* Begins as zeros, but for the first two. */
+typedef struct {
+    const gw_merger *merger;
+    const char *const *paths;
+    size_t readers, begun, taken;
+    gw_pending pending[GW_MOST_READERS];
+} gw_ahead;
+
+/* ahead.c: the first gives each path's recording in turn, valid until the next call; the caller
+ * frees its timeline. The second drops those that were begun and not taken. */
+gw_pending *gw_ahead_next(gw_ahead *self);
+void gw_ahead_stop(gw_ahead *self);
 
 /* part.c: takes what the job's report needs out of a task's timeline. */
 bool gw_add_part(gw_merger *self, const char *path, gw_timeline *own, gw_error *error);

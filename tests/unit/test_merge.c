@@ -334,6 +334,9 @@ static void there_is_room_for_4096_gpus_and_a_message_beyond(void **state)
     job.tasks++;
     assert_false(merge((files){.job = job}));
     assert_non_null(strstr(error.text, "more than the 4096 GPUs"));
+    job.tasks += 8; /* later recordings are being read when the merge fails */
+    assert_false(merge((files){.job = job}));
+    assert_non_null(strstr(error.text, "more than the 4096 GPUs"));
 }
 
 static moment rests_on_gpu_1(const scene *setting, size_t gpu, double at_s)
