@@ -31,7 +31,8 @@ struct gw_http {
     struct evhttp *server;
     struct evconnlistener *listener;
     struct event *admission, *stop;
-    struct bufferevent *newcomer;
+    struct bufferevent **newcomers;
+    size_t newcomer_count, newcomer_capacity;
     struct evhttp_connection *clients[MAX_CLIENTS + 1]; /* the longest unanswered first */
     size_t client_count, most_clients, page_bytes;
 };
@@ -54,7 +55,7 @@ static void drop_client(gw_http *http, struct evhttp_connection *client)
 
 /* evhttp 2.1 neither limits its connections nor tells of a new one. It does ask for each one's
  * buffers, and makes the connection their callbacks' argument. So accepting pauses here until
- * admit_client() has seen that. */
+ * admit_clients() has seen that. Release 2.1.8 first accepts all who wait. */
 static struct bufferevent *make_buffers(struct event_base *base, void *context)
 {
     gw_http *http = context;
@@ -63,30 +64,37 @@ static struct bufferevent *make_buffers(struct event_base *base, void *context)
         return NULL;
     bufferevent_setwatermark(buffers, EV_READ, 0, MAX_UNREAD_BYTES);
     bufferevent_set_max_single_write(buffers, MAX_WRITE_BYTES);
-    if (http->newcomer)
+    if (!gw_reserve(&http->newcomers, &http->newcomer_capacity, http->newcomer_count + 1,
+                    sizeof(struct bufferevent *)))
         return buffers;
     bufferevent_incref(buffers);
-    http->newcomer = buffers;
+    http->newcomers[http->newcomer_count++] = buffers;
     evconnlistener_disable(http->listener);
     event_active(http->admission, 0, 0);
     return buffers;
 }
 
 /* A newcomer is never turned away, or idle clients could lock Prometheus out. */
-static void admit_client(evutil_socket_t fd, short what, void *context)
+static void admit_client(gw_http *http, struct bufferevent *buffers)
 {
-    (void)fd, (void)what;
-    gw_http *http = context;
     void *client = NULL;
-    bufferevent_getcb(http->newcomer, NULL, NULL, NULL, &client);
-    bufferevent_decref(http->newcomer);
-    http->newcomer = NULL;
+    bufferevent_getcb(buffers, NULL, NULL, NULL, &client);
+    bufferevent_decref(buffers);
     if (client) {
         evhttp_connection_set_closecb(client, forget_client, http);
         http->clients[http->client_count++] = client;
     }
     if (http->client_count > http->most_clients)
         drop_client(http, http->clients[0]);
+}
+
+static void admit_clients(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    gw_http *http = context;
+    for (size_t i = 0; i < http->newcomer_count; i++)
+        admit_client(http, http->newcomers[i]);
+    http->newcomer_count = 0;
     evconnlistener_enable(http->listener);
 }
 
@@ -186,7 +194,7 @@ static bool set_up(gw_http *http, int fd)
 {
     struct event_base *base = http->base = event_base_new();
     if (!base || !(http->server = evhttp_new(base)) ||
-        !(http->admission = event_new(base, -1, 0, admit_client, http)) ||
+        !(http->admission = event_new(base, -1, 0, admit_clients, http)) ||
         !(http->stop = event_new(base, http->board->stop_fd, EV_READ, stop, base)) ||
         event_add(http->stop, NULL) != 0)
         return false;
@@ -231,8 +239,9 @@ void gw_http_close(gw_http *http)
 {
     if (!http)
         return;
-    if (http->newcomer)
-        bufferevent_decref(http->newcomer);
+    for (size_t i = 0; i < http->newcomer_count; i++)
+        bufferevent_decref(http->newcomers[i]);
+    free(http->newcomers);
     if (http->server)
         evhttp_free(http->server);
     if (http->admission)

@@ -6,6 +6,7 @@ Usage: serve_clients.py HOST:PORT PID
 import contextlib
 import http.client
 import os
+import signal
 import socket
 import sys
 
@@ -47,6 +48,16 @@ before_kib = anonymous_kib()
 assert status_of(b"GET /metrics HTTP/1.1\r\nX: " + b"x" * 100_000 + b"\r\n\r\n") in ([b"400"], [b"413"], [])
 assert status_of(b"GET /metrics HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n") == [b"413"]
 assert status_of(b"\x00\xff nonsense\r\n\r\n") == [b"400"]
+
+# They all wait when it next accepts.
+os.kill(int(pid), signal.SIGSTOP)
+try:
+    with open("/proc/sys/net/core/somaxconn") as limit:
+        burst = [connect() for _ in range(min(300, int(limit.read())))]
+finally:
+    os.kill(int(pid), signal.SIGCONT)
+scrape()
+assert len(os.listdir(f"/proc/{pid}/fd")) < 160
 
 crowd = [connect() for _ in range(400)]
 for client in crowd[-100:]:
