@@ -73,6 +73,9 @@ tests:
       - {series: 'gpuwhy_finding{Hostname="b",hpc_job="1",user="ann",id="never-used",severity="warning"}', values: 1x90}
       - {series: 'gpuwhy_finding{Hostname="a",hpc_job="2",user="bob",id="never-used",severity="warning"}', values: 1x5 stale}
       - {series: 'gpuwhy_finding{Hostname="a",hpc_job="3",user="di",id="idle-holding-memory",severity="warning"}', values: 1x90}
+      - {series: 'gpuwhy_finding{Hostname="frozen",hpc_job="5",user="flo",id="idle-tail",severity="warning"}', values: 1x90}
+      - {series: 'gpuwhy_update_timestamp_seconds{Hostname="frozen"}', values: 0x90}
+      - {series: 'gpuwhy_update_timestamp_seconds{Hostname="a"}', values: 0+60x90}
       - {series: 'gpuwhy_job_gpu_seconds_total{Hostname="a",hpc_job="1",user="ann",cause="never-used"}', values: 0+240x90}
       - {series: 'gpuwhy_job_gpu_seconds_total{Hostname="a",pod="web-0",user="cy",cause="input-cpu"}', values: 0+90x90}
       - {series: 'gpuwhy_job_gpu_seconds_total{Hostname="b",pod="web-0",user="cy",cause="input-cpu"}', values: 0+90x90}

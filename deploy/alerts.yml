@@ -54,11 +54,13 @@ groups:
 
   - name: gpuwhy-jobs
     rules:
-      # A finding can be about an earlier pause, so a job that works again is left alone.
+      # A finding can be about an earlier pause, so a job that works again is left alone. In a text
+      # file that is no longer written, every job seems to have stopped working.
       - alert: GpuJobIdle
         expr: |
           max by (hpc_job, user, namespace, pod, container, command, id) (
-            gpuwhy_finding{id=~"never-used|idle-holding-memory|idle-tail|hang", severity!="info"})
+            gpuwhy_finding{id=~"never-used|idle-holding-memory|idle-tail|hang", severity!="info"}
+              unless on (Hostname) time() - gpuwhy_update_timestamp_seconds > 300)
           unless on (hpc_job, user, namespace, pod, container, command)
           rate(gpuwhy_job_gpu_seconds_total{cause="working"}[10m]) > 0.05
         for: 30m
