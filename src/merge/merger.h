@@ -28,6 +28,7 @@ typedef struct {
     json_t *site, *env;
     char *command;
     double started_s; /* on its node's clock; 0 if unknown */
+    double late_s;    /* how much later than another task it surely began */
     int first_pid;    /* of the task's own; a sibling's may come before it */
     bool has_end;     /* though a watch that was attached does not know how the task ended */
     gw_process *processes;
@@ -107,6 +108,6 @@ bool gw_read_again(gw_merger *self, const gw_part_of_job *part, gw_error *error)
 
 /* remarks.c */
 void gw_pass_over(gw_merger *self, gw_file_list *why, const char *path);
-void gw_remark_on_job(const gw_merger *self);
+void gw_remark_on_job(gw_merger *self);
 
 #endif

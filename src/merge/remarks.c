@@ -12,6 +12,8 @@ enum {
 /* Launching hundreds of tasks takes a few seconds. */
 static const double NOTABLE_SKEW_S = 5;
 static const double EARLY_END_SHARE = 0.75, EARLY_END_S = 5;
+/* Ranks leave their last step together, and the released format keeps a start to the second. */
+static const double SAME_END_S = 2;
 
 static void list_file(gw_file_list *list, const char *path)
 {
@@ -84,18 +86,60 @@ static gw_phrase who(const group *tasks)
                       : gw_rank_list(tasks->ranks, GW_MIN(count, LISTED_RANKS), count);
 }
 
-static void remark_on_endings(gw_timeline *timeline)
+static double end_of(const gw_part_of_job *part)
 {
+    return part->started_s + part->task.duration_s;
+}
+
+/* A later start is no skew where one clock shows it, or where the clocks agree on the end. */
+static void find_late_starts(gw_merger *self)
+{
+    gw_part_of_job *end = self->parts + self->part_count;
+    const gw_part_of_job *longest = self->parts;
+    for (const gw_part_of_job *part = self->parts; part < end; part++)
+        longest = part->task.duration_s > longest->task.duration_s ? part : longest;
+    for (gw_part_of_job *part = self->parts; part < end; part++) {
+        bool ends_with_it = part->task.ending.known && longest->task.ending.known &&
+                            fabs(end_of(part) - end_of(longest)) <= SAME_END_S;
+        for (const gw_part_of_job *other = self->parts; other < end; other++)
+            if (other->started_s > 0 && part->started_s - other->started_s > part->late_s &&
+                ((other == longest && ends_with_it) ||
+                 strcmp(other->task.host, part->task.host) == 0))
+                part->late_s = part->started_s - other->started_s;
+    }
+}
+
+static void remark_on_late_starts(const gw_merger *self)
+{
+    group late = {0};
+    double latest_s = 0;
+    for (size_t i = 0; i < self->part_count; i++) {
+        latest_s = fmax(latest_s, self->parts[i].late_s);
+        if (self->parts[i].late_s > NOTABLE_SKEW_S)
+            add_task(&late, &self->timeline->team.tasks[i]);
+    }
+    if (late.shortest)
+        gw_timeline_remark(self->timeline,
+                           "The job began without %s, which came %s%s later. Times count from each "
+                           "task's own start.",
+                           who(&late).text, late.files.count == 1 ? "" : "up to ",
+                           gw_seconds(latest_s).text);
+}
+
+static void remark_on_endings(const gw_merger *self)
+{
+    gw_timeline *timeline = self->timeline;
     const gw_team *team = &timeline->team;
     group cut = {0}, early = {0};
     size_t ended = 0;
     for (const gw_team_task *task = team->tasks; task < team->tasks + team->count; task++)
         ended += task->ending.known;
     for (const gw_team_task *task = team->tasks; task < team->tasks + team->count; task++) {
+        double end_s = self->parts[task - team->tasks].late_s + task->duration_s;
         if (!task->ending.known && (task->cut || (ended && !timeline->unfinished)))
             add_task(&cut, task);
-        else if (task->ending.known && task->duration_s < EARLY_END_SHARE * timeline->duration_s &&
-                 task->duration_s < timeline->duration_s - EARLY_END_S)
+        else if (task->ending.known && end_s < EARLY_END_SHARE * timeline->duration_s &&
+                 end_s < timeline->duration_s - EARLY_END_S)
             add_task(&early, task);
     }
     if (cut.shortest)
@@ -125,8 +169,9 @@ static void remark_on_kinship(const gw_merger *self)
     double first_s = INFINITY, last_s = 0;
     bool proved = true, commands_differ = false;
     for (const gw_part_of_job *part = self->parts; part < self->parts + self->part_count; part++) {
-        first_s = part->started_s > 0 ? fmin(first_s, part->started_s) : first_s;
-        last_s = fmax(last_s, part->started_s);
+        double due_s = part->started_s - part->late_s;
+        first_s = due_s > 0 ? fmin(first_s, due_s) : first_s;
+        last_s = fmax(last_s, due_s);
         proved &= gw_env(part->site, "job") || part->task.rank != GW_NO_RANK;
         commands_differ |= !part->command || strcmp(part->command, timeline->command) != 0;
     }
@@ -142,10 +187,12 @@ static void remark_on_kinship(const gw_merger *self)
                            "time, or use `gpuwhy compare`.");
 }
 
-void gw_remark_on_job(const gw_merger *self)
+void gw_remark_on_job(gw_merger *self)
 {
+    find_late_starts(self);
     remark_on_missing(self);
-    remark_on_endings(self->timeline);
+    remark_on_endings(self);
+    remark_on_late_starts(self);
     remark_on_kinship(self);
     if (self->timeline->window.from_s > 0)
         gw_timeline_remark(self->timeline,

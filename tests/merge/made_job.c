@@ -50,7 +50,8 @@ static void describe_run(maker *self, json_t *env)
 {
     const made_job *job = self->job;
     json_t *run = gw_note_run(gw_phrasef("node%d", self->node).text, "python train.py", env, 0.2);
-    json_object_set_new(run, "started_unix_s", json_real(1.7e9 + job->skew_s * self->node));
+    json_object_set_new(run, "started_unix_s",
+                        json_real(1.7e9 + job->late_s + job->skew_s * self->node));
     gw_stream_write_note(&self->out, run);
     json_t *site = job->unscheduled
                        ? json_object()

@@ -34,6 +34,7 @@ typedef struct {
     const char *job;     /* its id; NULL for a default */
     const char *visible; /* CUDA_VISIBLE_DEVICES, or NULL */
     double skew_s;       /* between one node's clock and the next one's */
+    double late_s;       /* added to every start */
 } made_job;
 
 /* Stops without an end at `cut_s`, unless that is 0. Seeded by the rank. */

@@ -322,6 +322,28 @@ static void a_copy_counts_once_and_another_job_is_refused(void **state)
     assert_non_null(strstr(error.text, "job-0 and job-3 are of different jobs, 4242 and 4243"));
 }
 
+static void a_task_that_begins_late_neither_ends_early_nor_has_a_skewed_clock(void **state)
+{
+    (void)state;
+    for (int nodes = 1; nodes <= 2; nodes++) {
+        made_job job = healthy(nodes, 2 / nodes, SEES_OWN_GPU), last = job;
+        last.seconds = 18;
+        last.late_s = 12;
+        assert_true(merge((files){job, .last_is_of = &last}));
+        assert_true(has_note("began without rank 1") && has_note("which came 12s later"));
+        assert_false(has_note("went on without") || has_note("clock skew"));
+        last.late_s = 100;
+        last.seconds = job.seconds;
+        assert_true(merge((files){job, .last_is_of = &last}));
+        assert_int_equal(has_note("began without"), nodes == 1);
+        assert_int_equal(has_note("clock skew"), nodes == 2);
+        last.late_s = 0;
+        last.seconds = 18;
+        assert_true(merge((files){job, .last_is_of = &last}));
+        assert_true(has_note("went on without rank 1") && !has_note("began without"));
+    }
+}
+
 static void there_is_room_for_4096_gpus_and_a_message_beyond(void **state)
 {
     (void)state;
@@ -435,6 +457,7 @@ int main(void)
         cmocka_unit_test(a_stranger_is_told_from_a_sibling),
         cmocka_unit_test(what_each_task_shows_alone_is_one_finding),
         cmocka_unit_test(a_copy_counts_once_and_another_job_is_refused),
+        cmocka_unit_test(a_task_that_begins_late_neither_ends_early_nor_has_a_skewed_clock),
         cmocka_unit_test(there_is_room_for_4096_gpus_and_a_message_beyond),
         cmocka_unit_test(two_processes_that_do_unlike_work_are_not_in_lock_step),
         cmocka_unit_test(neither_order_nor_skew_nor_a_hole_changes_who_is_slow),
