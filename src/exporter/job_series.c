@@ -70,8 +70,9 @@ static bool are_one_series(const gw_exported *state, const gw_stake *a, const gw
 static double stake_value(const gw_exported *state, const gw_stake *stake, const gw_family *family)
 {
     const gw_card *card = &state->cards->items[stake->position];
+    double util_pct = gw_value_or(&card->now, GW_UTIL_PCT, NAN);
     if (family == &UTILIZATION)
-        return gw_value_or(&card->now, GW_UTIL_PCT, NAN) / 100 * stake->share;
+        return stake->guessed && util_pct > 0 ? NAN : util_pct / 100 * stake->share;
     return gw_card_is_read(card) ? stake->memory_mib * MIB : NAN;
 }
 

@@ -166,7 +166,7 @@ void gw_ledger_update(gw_ledger *ledger, const gw_jobs *jobs, const gw_node *nod
                       const gw_cards *cards, double step_s)
 {
     match_tabs(ledger, jobs, node);
-    gw_stakes_find(ledger, node, cards);
+    gw_stakes_find(ledger, node, cards, step_s);
     int sharers[GW_MAX_GPUS] = {0};
     for (size_t i = 0; i < ledger->stake_count; i++)
         sharers[ledger->stakes[i].position]++;

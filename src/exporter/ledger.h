@@ -13,7 +13,8 @@ typedef struct {
     gw_causes causes;
     gw_pool pools[GW_POOL_COUNT];
     bool opened[GW_MAX_GPUS], opened_any;
-    bool strays;           /* it is not where its allotment says, so only the count holds */
+    float shares[GW_MAX_GPUS]; /* of each GPU's work, when that was last known */
+    bool strays;               /* it is not where its allotment says, so only the count holds */
     double gpus, unopened; /* in the last step; a shared GPU or a MIG instance is less than one */
     /* While it may still be starting, the time of unopened GPUs waits for a name. */
     double age_s, waited_s, waiting_gpu_s;
@@ -25,6 +26,7 @@ typedef struct {
     size_t position;
     bool present; /* it is on the GPU, which is not only held for it */
     double share; /* of the GPU's work */
+    bool guessed; /* that is only an equal part */
     double memory_mib;
 } gw_stake;
 
@@ -35,6 +37,7 @@ typedef struct {
     size_t tab_count, tab_capacity;
     gw_stake *stakes; /* in the order of the GPUs */
     size_t stake_count, stake_capacity;
+    double undivided_s[GW_MAX_GPUS]; /* busy steps since each GPU's shares were last known */
     double hole_s; /* time without readings since the last update; the caller adds to it */
 } gw_ledger;
 
@@ -47,6 +50,6 @@ void gw_ledger_free(gw_ledger *ledger);
 const char *gw_tab_finding(const gw_tab *tab);
 
 /* Finds the stakes. */
-void gw_stakes_find(gw_ledger *ledger, const gw_node *node, const gw_cards *cards);
+void gw_stakes_find(gw_ledger *ledger, const gw_node *node, const gw_cards *cards, double step_s);
 
 #endif

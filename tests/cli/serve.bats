@@ -30,6 +30,12 @@ setup_file() {
     start_exporter hidden '{"gpus": [{}], "pids": "host"}'
     slurm_job 5 hidden 0 healthy
     start_job bystander sick "$WORKLOAD" healthy --device 1 --seconds 200
+    start_exporter shared '{"costs": [{"call": "nvmlDeviceGetProcessUtilization", "us": 2000}],
+        "gpus": [{}, {"unsupported": ["nvmlDeviceGetProcessUtilization"]}]}'
+    for gpu in 0 1; do
+        slurm_job "1$gpu" shared "$gpu" healthy --memory-pct 20
+        slurm_job "2$gpu" shared "$gpu" idle-holding --memory-pct 20
+    done
     start_exporter paused a100
     slurm_job 8 paused 0 healthy
     background pause pause_sampler paused
@@ -258,6 +264,16 @@ is_healthy() {
         (job("3") + job("4") | seconds | sum - $one | fabs) < 3'
     scraped 'job("2") | (m("gpuwhy_job_energy_joules_total") | sum) / (seconds | sum) /
         m("DCGM_FI_DEV_POWER_USAGE")[0].value | . > 0.8 and . < 1.4'
+}
+
+@test "an idle job gets none of its neighbour's work, though the driver is seldom asked whose it is" {
+    eventually exports shared 'job("10") | causes.working > 8'
+    scraped '(job("20") | causes.working) < (job("10") | causes.working) / 5'
+}
+
+@test "a job has no utilisation of its own where the driver cannot say whose the work is" {
+    eventually exports shared '(m("gpuwhy_job_gpu_info") | length) == 4 and
+        (m("gpuwhy_job_gpu_utilization_ratio") | map(.hpc_job) | sort) == ["10", "20"]'
 }
 
 @test "time in which nothing was read is unmeasured, and not lost" {
