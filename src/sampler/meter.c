@@ -220,10 +220,10 @@ void gw_meter_read(gw_meter *meter, const gw_tree *tree, gw_meter_moment moment,
 
     gw_readings *job = gw_rows_add(rows, GW_ROW_JOB, 0), unknown = {0};
     /* If the process that matters is hidden, zeros would pass for a quiet host. */
-    gw_readings *rates = tree->hidden_count && !sum.feeder_pid ? &unknown : job;
+    gw_readings *rates = tree->hidden.count && !sum.feeder_pid ? &unknown : job;
     put_rates(meter, &sum, rates);
     gw_set(rates, GW_CPU_S, meter->cpu_s);
-    gw_set(job, GW_PROCESS_COUNT, (double)(tree->members.count + tree->hidden_count));
+    gw_set(job, GW_PROCESS_COUNT, (double)(tree->members.count + tree->hidden.count));
     if (moment.thorough)
         meter->allowed_cores = allowed_cores(meter);
     if (meter->allowed_cores > 0)

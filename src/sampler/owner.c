@@ -3,7 +3,6 @@
 
 #include "sched/inquiry.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
@@ -16,21 +15,32 @@ static gw_tracked *find_living(const gw_tree *tree, int pid)
     return entry && gw_followed_exists(&entry->files, entry->stat.start_ticks) ? entry : NULL;
 }
 
-static gw_owner owner_by_ancestry(const gw_tree *tree, int pid)
+/* `hidden` exists, but /proc denies it: it is `pid`, or an ancestor. It may be newer than the last
+ * scan, and what a hidden process of the job has started cannot be found at all. */
+static gw_owner owner_behind(gw_tree *tree, int hidden, int pid, double at_s)
+{
+    if (!gw_few_have(&tree->hidden, hidden) && tree->scanned_s < at_s)
+        gw_tree_scan(tree, at_s);
+    if (gw_few_have(&tree->hidden, hidden))
+        return GW_OWNER_JOB;
+    if (!tree->hidden.count)
+        return GW_OWNER_OTHER;
+    gw_pids_add(&tree->unplaced, pid);
+    return GW_OWNER_UNKNOWN;
+}
+
+static gw_owner owner_by_ancestry(gw_tree *tree, int holder, double at_s)
 {
     if (!tree->parent_pid && !tree->has_roots)
         return GW_OWNER_OTHER;
-    for (int depth = 0; depth < MAX_DEPTH; depth++) {
+    for (int depth = 0, pid = holder; depth < MAX_DEPTH; depth++) {
         const gw_tracked *entry = find_living(tree, pid);
         if (entry && (entry->stranger || entry->owner == GW_OWNER_JOB))
             return entry->owner;
         gw_proc_stat stat;
         /* An ancestor may be hidden from us, or may just have ended. */
-        if (!gw_proc_read_stat(pid, &stat)) {
-            if (gw_tracked_is_hidden(tree, pid))
-                return GW_OWNER_JOB;
-            return kill(pid, 0) != 0 && errno == ESRCH ? GW_OWNER_UNKNOWN : GW_OWNER_OTHER;
-        }
+        if (!gw_proc_read_stat(pid, &stat))
+            return gw_pid_exists(pid) ? owner_behind(tree, pid, holder, at_s) : GW_OWNER_UNKNOWN;
         if (tree->parent_pid && stat.parent_pid == tree->parent_pid)
             return GW_OWNER_JOB;
         pid = stat.parent_pid;
@@ -41,18 +51,23 @@ static gw_owner owner_by_ancestry(const gw_tree *tree, int pid)
 }
 
 /* Of a process that /proc does not show: it has just ended, or is hidden. */
-static gw_owner owner_of_unseen(gw_tree *tree, int pid)
+static gw_owner owner_of_unseen(gw_tree *tree, int pid, double at_s)
 {
-    const gw_tracked *entry = gw_tracked_find(tree, pid);
-    if (gw_tracked_is_hidden(tree, pid))
+    if (gw_few_have(&tree->hidden, pid))
         return GW_OWNER_JOB;
-    /* With hidepid, another user's process exists although /proc denies it. */
+    bool exists = gw_pid_exists(pid);
+    const gw_tracked *entry = exists ? find_living(tree, pid) : gw_tracked_find(tree, pid);
+    if (entry || !exists)
+        return entry ? entry->owner : GW_OWNER_UNKNOWN;
+    /* A scan is too dear to repeat for each sample of each neighbour. */
     bool same_user = kill(pid, 0) == 0;
-    if (!same_user && errno == EPERM)
+    if (!same_user && (gw_few_have(&tree->outsiders, pid) || !gw_few_add(&tree->outsiders, pid)))
         return GW_OWNER_OTHER;
-    if (same_user && !entry)
-        gw_pids_add(&tree->unplaced, pid);
-    return entry ? entry->owner : GW_OWNER_UNKNOWN;
+    gw_owner owner = owner_behind(tree, pid, pid, at_s);
+    if (owner != GW_OWNER_OTHER || !same_user)
+        return owner;
+    gw_pids_add(&tree->unplaced, pid);
+    return GW_OWNER_UNKNOWN;
 }
 
 static gw_owner meet(gw_tree *tree, int *pid, double at_s)
@@ -62,12 +77,12 @@ static gw_owner meet(gw_tree *tree, int *pid, double at_s)
         return GW_OWNER_UNKNOWN;
     int group = gw_proc_thread_group(*pid);
     if (!group)
-        return owner_of_unseen(tree, *pid);
+        return owner_of_unseen(tree, *pid, at_s);
     *pid = group;
     gw_tracked_plant(tree, at_s);
     gw_tracked *entry = find_living(tree, group);
     if (!entry) {
-        gw_owner owner = owner_by_ancestry(tree, group);
+        gw_owner owner = owner_by_ancestry(tree, group, at_s);
         if (owner == GW_OWNER_OTHER && tree->job[0] &&
             strcmp(gw_job_of_promptly(group).text, tree->job) == 0)
             owner = GW_OWNER_JOB;

@@ -4,6 +4,8 @@
 #include "store/notes.h"
 #include "store/stream.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -73,12 +75,25 @@ void gw_tracked_plant(gw_tree *tree, double at_s)
     }
 }
 
-bool gw_tracked_is_hidden(const gw_tree *tree, int pid)
+bool gw_few_have(const gw_few_pids *pids, int pid)
 {
-    for (size_t i = 0; i < tree->hidden_count; i++)
-        if (tree->hidden[i] == pid)
+    for (size_t i = 0; i < pids->count; i++)
+        if (pids->items[i] == pid)
             return true;
     return false;
+}
+
+bool gw_few_add(gw_few_pids *pids, int pid)
+{
+    if (pids->count == GW_COUNT(pids->items))
+        return false;
+    pids->items[pids->count++] = pid;
+    return true;
+}
+
+bool gw_pid_exists(int pid)
+{
+    return kill(pid, 0) == 0 || errno == EPERM;
 }
 
 bool gw_tracked_refresh(gw_tracked *entry)

@@ -28,7 +28,13 @@ gw_tracked *gw_tracked_add(gw_tree *tree, int pid, gw_owner owner, double at_s);
 /* Gives each root and stranger an entry. */
 void gw_tracked_plant(gw_tree *tree, double at_s);
 
-bool gw_tracked_is_hidden(const gw_tree *tree, int pid);
+bool gw_few_have(const gw_few_pids *pids, int pid);
+
+/* False if there is no room. */
+bool gw_few_add(gw_few_pids *pids, int pid);
+
+/* Whoever's it is, and whether or not /proc shows it. */
+bool gw_pid_exists(int pid);
 
 /* Reads `stat` anew. False if the process is gone. */
 bool gw_tracked_refresh(gw_tracked *entry);

@@ -5,8 +5,6 @@
 #include "store/notes.h"
 #include "store/stream.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <string.h>
 
 static const double WAITING_SCAN_S = 5, LONGEST_SCAN_S = 10;
@@ -63,11 +61,6 @@ static void remark_once(gw_tree *tree, bool *remarked, const char *text)
 static bool has_ended(const gw_proc_stat *stat)
 {
     return stat->state == 'Z' && stat->threads <= 1;
-}
-
-static bool exists(int pid)
-{
-    return kill(pid, 0) == 0 || errno == EPERM;
 }
 
 /* While its clock goes on it is no zombie, and the meter tells if the PID has changed hands. */
@@ -143,13 +136,12 @@ static bool adopt(gw_tree *tree, gw_pids *children, size_t limit, double at_s)
         int pid = children->items[i];
         const gw_tracked *entry = gw_tracked_find(tree, pid);
         if ((entry && (entry->stranger || entry->owner == GW_OWNER_JOB)) ||
-            gw_tracked_is_hidden(tree, pid))
+            gw_few_have(&tree->hidden, pid))
             continue;
         if (tree->tracked_count >= limit)
             return false;
-        if (!gw_tracked_add(tree, pid, GW_OWNER_JOB, at_s) && exists(pid) &&
-            tree->hidden_count < GW_MAX_HIDDEN)
-            tree->hidden[tree->hidden_count++] = pid;
+        if (!gw_tracked_add(tree, pid, GW_OWNER_JOB, at_s) && gw_pid_exists(pid))
+            gw_few_add(&tree->hidden, pid);
     }
     return true;
 }
@@ -162,7 +154,7 @@ static bool add_newborn(gw_tree *tree, gw_pids *children)
         return false;
     for (int pid = before + 1; pid <= newest; pid++) {
         gw_proc_stat stat;
-        if (!exists(pid) || !gw_proc_read_stat(pid, &stat))
+        if (!gw_pid_exists(pid) || !gw_proc_read_stat(pid, &stat))
             continue;
         const gw_tracked *parent = gw_tracked_find(tree, stat.parent_pid);
         if (parent && is_member(tree, parent) && gw_proc_thread_group(pid) == pid)
@@ -205,27 +197,27 @@ static void check_hidden(gw_tree *tree)
 {
     size_t kept = 0;
     gw_proc_stat stat;
-    for (size_t i = 0; i < tree->hidden_count; i++) {
-        int pid = tree->hidden[i];
+    for (size_t i = 0; i < tree->hidden.count; i++) {
+        int pid = tree->hidden.items[i];
         if (gw_proc_read_stat(pid, &stat))
             gw_tracked_add(tree, pid, GW_OWNER_JOB, tree->scanned_s);
-        else if (exists(pid))
-            tree->hidden[kept++] = pid;
+        else if (gw_pid_exists(pid))
+            tree->hidden.items[kept++] = pid;
     }
-    tree->hidden_count = kept;
+    tree->hidden.count = kept;
     if (kept)
         remark_once(tree, &tree->hidden_remarked,
                     "/proc hides some of the job's processes (hidepid, or no permission), so what "
                     "they did on the host is not known.");
 }
 
-static void forget_ended(gw_pids *pids)
+static void forget_ended(int *pids, size_t *count)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < pids->count; i++)
-        if (exists(pids->items[i]))
-            pids->items[kept++] = pids->items[i];
-    pids->count = kept;
+    for (size_t i = 0; i < *count; i++)
+        if (gw_pid_exists(pids[i]))
+            pids[kept++] = pids[i];
+    *count = kept;
 }
 
 void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
@@ -241,7 +233,8 @@ void gw_tree_update(gw_tree *tree, gw_meter_moment moment)
     gw_tracked_prune(tree, hurried ? still_lives : seems_to_live, at_s);
     gw_tracked_plant(tree, at_s);
     check_hidden(tree);
-    forget_ended(&tree->unplaced);
+    forget_ended(tree->unplaced.items, &tree->unplaced.count);
+    forget_ended(tree->outsiders.items, &tree->outsiders.count);
 
     gw_pids children = {0};
     size_t limit = GW_MIN(tree->tracked_count + NEW_PER_SCAN, MAX_TRACKED);

@@ -12,6 +12,11 @@ enum {
     GW_MAX_HIDDEN = 64
 };
 
+typedef struct {
+    int items[GW_MAX_HIDDEN];
+    size_t count;
+} gw_few_pids;
+
 /* Set what applies of the first group, and leave the rest zeroed. */
 typedef struct {
     int parent_pid;           /* or 0 */
@@ -20,10 +25,10 @@ typedef struct {
     gw_launch launch;
     gw_bytes *out; /* gets a note for each process that is new or has changed */
 
-    gw_pids members;           /* alive at the last scan */
-    int hidden[GW_MAX_HIDDEN]; /* the job's too, but /proc denies them */
-    size_t hidden_count;
-    gw_pids unplaced; /* on a GPU and our user's, but too well hidden to tell whose */
+    gw_pids members;       /* alive at the last scan */
+    gw_few_pids hidden;    /* the job's too, but /proc denies them */
+    gw_few_pids outsiders; /* on a GPU, hidden, another user's, and looked for in a scan */
+    gw_pids unplaced;      /* on a GPU, but too well hidden to tell whose */
     bool has_roots, stale, hidden_remarked, storm_remarked;
     double notes_owed, scanned_s;
     int newest_pid;  /* on the node, at the last scan */

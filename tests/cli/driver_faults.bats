@@ -38,6 +38,7 @@ start_apart() {
     mkdir "$OPEN/sim"
     cp "$GPUWHY" "$WORKLOAD" "$BATS_TEST_DIRNAME/reuse_pid.py" "$OPEN"
     cp -P "$WITH_NODE" "$BUILD"/sim/*.so* "$OPEN/sim"
+    cc -shared -fPIC -pthread -o "$OPEN/shows_later.so" "$BATS_TEST_DIRNAME/shows_later.c"
     chmod -R a+rX "$OPEN"
     chmod 777 "$OPEN"
     # A program that its user cannot read is hidden from that user in /proc, like a setuid one.
@@ -53,6 +54,11 @@ start_apart() {
     apart nothing '{"init_error": 4, "gpus": [{}]}' "$shut" ./secret cpu-only --util 1
     apart calls-denied '{"gpus": [{"faults": [{"call": "nvmlDevice*", "action": "fail", "code": 4}]}]}' \
         "$shut" ./secret healthy
+    apart hidden-parent '{"gpus": [{}]}' "shell=./secret-sh; $hide" ./gpuwhy-workload healthy
+    apart hidden-child '{"gpus": [{}]}' "$hide" ./secret healthy
+    apart hidden-ancestors '{"gpus": [{}]}' "$shut" ./secret-sh -c './gpuwhy-workload healthy; :'
+    apart shows-later '{"gpus": [{}]}' "$shut" env LD_PRELOAD=./shows_later.so \
+        ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" ./secret healthy
     apart reuse '{"gpus": [{}, {}]}' 'mkfifo reuse.fifo
         GPUWHY_SIM_STATE=$PWD/reuse.state sim/with-node "$2" python3 reuse_pid.py stranger &' \
         python3 reuse_pid.py job
@@ -183,6 +189,22 @@ needs_namespaces() {
     unharmed hidepid
     holds hidepid.json '.findings[0].id == "shared-gpu"'
     says hidepid "not visible from here"
+}
+
+@test "a hidden process of the job, or the child of one, is the job's from its first sample" {
+    needs_namespaces
+    for name in hidden-parent hidden-child; do
+        unharmed $name
+        holds $name.json '.findings == [] and .gpus[0].job.used == "yes"'
+    done
+}
+
+@test "a process behind hidden ones of the job is no neighbour, even once it shows" {
+    needs_namespaces
+    for name in hidden-ancestors shows-later; do
+        unharmed $name
+        holds $name.json '.findings == [] and .gpus[0].job.used != "no"'
+    done
 }
 
 @test "a job that /proc hides, without /sys or cgroups, gets its GPU's figures and no guess" {
