@@ -56,14 +56,23 @@ static bool is_faulty(const gw_timeline *timeline, const gw_gpu *gpu)
     return length_s >= (fault->to_s < gpu->last_s ? SHORTEST_PAST_SILENCE_S : SHORTEST_SILENCE_S);
 }
 
+/* One failed reading is enough where the job that held the GPU has failed with it. */
+static const gw_fault *fault_of(const gw_timeline *timeline, const gw_gpu *gpu)
+{
+    if (is_faulty(timeline, gpu))
+        return &gpu->worst_fault;
+    bool job_failed = timeline->ending.status || timeline->ending.signal;
+    return job_failed && gpu->job_held && gpu->fault.reason == GW_FAILED ? &gpu->fault : NULL;
+}
+
 static void faulty_gpus(const gw_diagnosis *diagnosis, gw_finding *finding)
 {
     const gw_timeline *timeline = diagnosis->timeline;
     for (size_t i = 0; i < timeline->gpu_count; i++) {
-        const gw_fault *fault = &timeline->gpus[i]->worst_fault;
-        double length_s = fault->to_s - fault->from_s;
-        if (!is_faulty(timeline, timeline->gpus[i]))
+        const gw_fault *fault = fault_of(timeline, timeline->gpus[i]);
+        if (!fault)
             continue;
+        double length_s = fault->to_s - fault->from_s;
         bool elsewhere = timeline->source == GW_SOURCE_RUN && !timeline->snapshot &&
                          diagnosis->view.count && !diagnosis->view.ordinals[i].known &&
                          !timeline->gpus[i]->job_held && timeline->gpus[i]->names.uuid[0];
@@ -171,7 +180,9 @@ const char *gw_rule_gpu_error(const gw_diagnosis *diagnosis, gw_finding *finding
     if (timeline->sampler_crashed) {
         finding->severity = GW_ERROR;
         gw_summarise(finding, "reading the GPUs crashed, most likely inside the driver");
-        gw_evidence(finding, "No job was affected, but %s.", timeline->sampler_problem);
+        gw_evidence(finding, "It harmed no job, but %s.", timeline->sampler_problem);
+        faulty_gpus(diagnosis, finding);
+        reported_errors(diagnosis, finding);
     } else if (timeline->driver.state == GW_DRIVER_BROKEN) {
         driver_finding(diagnosis, finding, GW_DRIVER_BROKEN, "the NVIDIA driver does not start",
                        "If this is a container that had GPUs before, restart it. Otherwise look "

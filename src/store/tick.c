@@ -64,6 +64,14 @@ static void copy_holder(gw_holder *holder, const gw_row *row)
             row->readings.value[__builtin_ctzll(known)];
 }
 
+/* A GPU that fails takes its job with it, so only the look after the end may show that. */
+static bool shows_failure(const gw_readings *readings)
+{
+    gw_reason reason = readings->reason[GW_UTIL_PCT];
+    return !gw_has(readings, GW_UTIL_PCT) && !gw_has(readings, GW_MEMORY_USED_MIB) &&
+           (reason == GW_LOST || reason == GW_FAILED);
+}
+
 static bool apply(const gw_row *rows, size_t count, gw_sample moment, gw_holder *holders,
                   gw_seam *seam, gw_timeline *timeline)
 {
@@ -94,6 +102,10 @@ static bool apply(const gw_row *rows, size_t count, gw_sample moment, gw_holder 
         if (!gw_timeline_gpu(timeline, sample.gpu))
             return false;
         gw_resume_gpu(seam, timeline, sample.gpu, sample.at_s);
+        if (sample.after_end && shows_failure(sample.readings)) {
+            sample.after_end = false;
+            sample.at_s = GW_MIN(sample.at_s, timeline->duration_s);
+        }
         gw_timeline_add_sample(timeline, &sample);
     }
     return true;

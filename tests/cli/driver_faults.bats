@@ -76,6 +76,14 @@ setup_file() {
     fault garbage '{"faults": [{"call": "nvml*", "action": "garbage", "after_s": 4, "for_s": 3}], "gpus": [{"cc": "9.0"}]}' \
         "$WORKLOAD" healthy
     fault lost '{"gpus": [{"lost_after_s": 3}, {}]}' "$WORKLOAD" stalls --device 1
+    # These end with the GPU, between two samples.
+    local code
+    for code in 15 999; do
+        story fatal-$code '{"gpus": [{"lost_after_s": 6.5, "lost_code": '$code'}]}' --interval=1000 \
+            sh -c '"$0" healthy 2>/dev/null; echo "the job is done"; exit 7' "$WORKLOAD"
+    done
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_segv=0 fault lost-crash '{"gpus": [{"lost_after_s": 3}, {"faults":
+        [{"call": "nvmlDeviceGetPowerUsage", "action": "crash", "after_s": 7}]}]}' sleep 9
     local sick
     for sick in lost:'"lost_after_s": 5' blocked:'"faults": [{"call": "nvmlDevice*", "action": "block", "after_s": 5}]'; do
         fault "${sick%%:*}-killed" '{"gpus": [{'"${sick#*:}"'}, {}]}' sh -c '
@@ -146,6 +154,21 @@ needs_namespaces() {
     unharmed lost
     says lost "the GPU is lost"
     holds lost.json 'any(.findings[]; .id == "stalls" and .gpus == [1])'
+}
+
+@test "a GPU that takes its job with it is reported" {
+    for name in fatal-15 fatal-999; do
+        unharmed $name
+        findings $name.json gpu-error:error
+        "$GPUWHY" explain $name.gpuwhy --json | cmp - $name.json
+    done
+    says fatal-15 "the GPU is lost"
+}
+
+@test "a crash in the driver does not hide a lost GPU" {
+    unharmed lost-crash
+    says lost-crash "sampler crashed"
+    says lost-crash "the GPU is lost"
 }
 
 @test "a new sampler goes on beside a sick GPU, which keeps its names" {
