@@ -123,6 +123,16 @@ bool gw_is_judged(const gw_use *use)
     return gw_is_ours(use) && !use->unmeasured;
 }
 
+bool gw_may_hide_work(const gw_timeline *timeline, const gw_gpu *gpu)
+{
+    /* The same share as gw_is_patchy() allows the sampler. */
+    static const double MOST_UNREAD_SHARE = 0.2;
+    if (timeline->source != GW_SOURCE_RUN || gpu->no_util < GW_LOST)
+        return false;
+    double unread_s = gpu->observed_s - gpu->device.whole.length_s;
+    return unread_s + timeline->unwatched_s > MOST_UNREAD_SHARE * timeline->duration_s;
+}
+
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
 {
     const gw_use *use = &diagnosis->uses[position];
@@ -134,7 +144,8 @@ bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
            !(diagnosis->timeline->job_traits & GW_TRAIT_DELEGATES) &&
            (use->claim == GW_NOT_THE_JOBS || (gw_is_judged(use) && !use->works && !use->idle)) &&
            gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 &&
-           !gpu->unclaimed.samples && !use->cut && !gw_is_patchy(diagnosis->timeline);
+           !gpu->unclaimed.samples && !use->cut && !gw_is_patchy(diagnosis->timeline) &&
+           !gw_may_hide_work(diagnosis->timeline, gpu);
 }
 
 double gw_unused_s(const gw_diagnosis *diagnosis, size_t position)

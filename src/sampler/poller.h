@@ -11,8 +11,9 @@ typedef struct {
     gw_smi_index index;
     gw_nvml_plan plan;
     bool asked; /* and not yet answered */
-    bool taken, fresh, discovered, announced, garbage_remarked;
+    bool taken, fresh, discovered, announced, garbage_remarked, gap_remarked;
     double asked_s;
+    double gap_since_s; /* since when some of its calls fail; or 0 */
     gw_nvml_gpu *gpus;
     size_t gpu_count;
     size_t position, instances_position;

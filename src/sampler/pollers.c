@@ -14,6 +14,8 @@ static const double STRAGGLER_WAIT_S = 0.5;
 static const double TURN_WAIT_S = 0.03;
 /* Tries to start the driver anew thin out as the failure lasts. */
 static const double FIRST_REOPENING_S = 1, LONGEST_REOPENING_S = 60;
+/* A call can fail once on a healthy node. */
+static const double SHORTEST_GAP_S = 1;
 
 gw_pollers *gw_pollers_start(const gw_nvml_plan *once)
 {
@@ -186,8 +188,33 @@ static void hand_over(const gw_poller *item, bool fresh, gw_reading_fn *take, vo
     }
 }
 
+static bool has_failed(const gw_readings *readings, gw_metric metric)
+{
+    return !gw_has(readings, metric) && readings->reason[metric] == GW_FAILED;
+}
+
+/* A GPU that gives its memory is no gpu-error, so nothing else would explain the gap. */
+static void remark_gap(gw_poller *item, gw_bytes *out)
+{
+    const gw_readings *readings = &item->gpus->readings;
+    bool no_util = has_failed(readings, GW_UTIL_PCT);
+    if (item->gpus->garbled || !gw_has(readings, GW_MEMORY_USED_MIB) ||
+        !(no_util || has_failed(readings, GW_HOLDER_COUNT))) {
+        item->gap_since_s = 0;
+    } else if (item->gap_since_s == 0) {
+        item->gap_since_s = item->asked_s;
+    } else if (!item->gap_remarked && item->asked_s >= item->gap_since_s + SHORTEST_GAP_S) {
+        item->gap_remarked = true;
+        gw_phrase text =
+            gw_phrasef("For a time the driver gave errors when asked %s nvidia-smi's GPU %d.",
+                       no_util ? "for the utilisation of" : "who is on", item->index.value);
+        gw_stream_write_note(out, gw_note_remark(text.text));
+    }
+}
+
 static void remark(gw_pollers *pollers, gw_poller *item, gw_bytes *out)
 {
+    remark_gap(item, out);
     if (item->gpus->garbled && !item->garbage_remarked) {
         item->garbage_remarked = true;
         gw_phrase text = gw_phrasef("The driver gave impossible values for nvidia-smi's GPU %d, "

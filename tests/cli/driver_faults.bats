@@ -84,6 +84,10 @@ setup_file() {
     done
     ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_segv=0 fault lost-crash '{"gpus": [{"lost_after_s": 3}, {"faults":
         [{"call": "nvmlDeviceGetPowerUsage", "action": "crash", "after_s": 7}]}]}' sleep 9
+    fault work-in-reload '{"reload_after_s": 4, "reload_for_s": 5, "gpus": [{}]}' \
+        sh -c 'sleep 4; "$0" healthy --seconds 2; sleep 6' "$WORKLOAD"
+    fault no-list '{"faults": [{"call": "nvmlDeviceGetCompute*", "action": "fail", "after_s": 3}], "gpus": [{}]}' \
+        "$WORKLOAD" healthy
     local sick
     for sick in lost:'"lost_after_s": 5' blocked:'"faults": [{"call": "nvmlDevice*", "action": "block", "after_s": 5}]'; do
         fault "${sick%%:*}-killed" '{"gpus": [{'"${sick#*:}"'}, {}]}' sh -c '
@@ -169,6 +173,17 @@ needs_namespaces() {
     unharmed lost-crash
     says lost-crash "sampler crashed"
     says lost-crash "the GPU is lost"
+}
+
+@test "a job whose work fell into a failure of the driver is not said to have used no GPU" {
+    unharmed work-in-reload
+    findings work-in-reload.json gpu-error:error
+}
+
+@test "a call that keeps failing beside others that work is said to" {
+    unharmed no-list
+    findings no-list.json ''
+    says no-list "gave errors when asked who is on"
 }
 
 @test "a new sampler goes on beside a sick GPU, which keeps its names" {
