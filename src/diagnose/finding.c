@@ -127,10 +127,10 @@ bool gw_may_hide_work(const gw_timeline *timeline, const gw_gpu *gpu)
 {
     /* The same share as gw_is_patchy() allows the sampler. */
     static const double MOST_UNREAD_SHARE = 0.2;
-    if (timeline->source != GW_SOURCE_RUN || gpu->no_util < GW_LOST)
-        return false;
-    double unread_s = gpu->observed_s - gpu->device.whole.length_s;
-    return unread_s + timeline->unwatched_s > MOST_UNREAD_SHARE * timeline->duration_s;
+    double failed_s = gpu->no_util >= GW_LOST ? gpu->observed_s - gpu->device.whole.length_s : 0;
+    double tail_s = timeline->sampler_problem[0] ? timeline->duration_s - gpu->last_s : 0;
+    return timeline->source == GW_SOURCE_RUN &&
+           failed_s + tail_s + timeline->unwatched_s > MOST_UNREAD_SHARE * timeline->duration_s;
 }
 
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
@@ -144,8 +144,7 @@ bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)
            !(diagnosis->timeline->job_traits & GW_TRAIT_DELEGATES) &&
            (use->claim == GW_NOT_THE_JOBS || (gw_is_judged(use) && !use->works && !use->idle)) &&
            gpu->stats[GW_HOLDER_COUNT].count && gpu->others_held_s == 0 &&
-           !gpu->unclaimed.samples && !use->cut && !gw_is_patchy(diagnosis->timeline) &&
-           !gw_may_hide_work(diagnosis->timeline, gpu);
+           !gpu->unclaimed.samples && !use->cut && !gw_may_hide_work(diagnosis->timeline, gpu);
 }
 
 double gw_unused_s(const gw_diagnosis *diagnosis, size_t position)

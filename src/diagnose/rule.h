@@ -91,7 +91,7 @@ bool gw_task_answers(const gw_team_task *task, const gw_finding *finding);
 /* A scheduler gave it to the job, and nobody used it. */
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position);
 
-/* Did its readings fail for so much of a run that the job may have used it unseen? */
+/* Did it or the sampler fail for so much of a run that the job may have used it unseen? */
 bool gw_may_hide_work(const gw_timeline *timeline, const gw_gpu *gpu);
 
 /* The time lost on a GPU that the job held or was given without working on it; else 0. */

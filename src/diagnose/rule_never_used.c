@@ -123,7 +123,7 @@ const char *gw_rule_never_used(const gw_diagnosis *diagnosis, gw_finding *findin
     for (size_t i = 0; i < diagnosis->timeline->gpu_count; i++)
         if ((diagnosis->view.ordinals[i].known || gw_is_ours(&diagnosis->uses[i])) &&
             gw_may_hide_work(diagnosis->timeline, diagnosis->timeline->gpus[i]))
-            return "a GPU could not be read for a part of the run";
+            return "a part of the run was not sampled";
     if (any_ours)
         without_work(diagnosis, finding);
     else

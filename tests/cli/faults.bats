@@ -64,6 +64,9 @@ start_process_cases() {
     start sampler-stopped 'recorded a.gpuwhy; kill -STOP $(helper sampler); sleep 8' -- -o a.gpuwhy --json=a.json
     start sampler-paused 'recorded a.gpuwhy; kill -STOP $(helper sampler)
         "$WORKLOAD" healthy --seconds 8 >/dev/null; kill -CONT $(helper sampler); sleep 5' -- -o a.gpuwhy --json=a.json
+    start work-after-end '"$WORKLOAD" healthy --seconds 18 >/dev/null & sleep 11; kill -STOP $(helper sampler)
+        "$WORKLOAD" healthy --device 1 --seconds 7 >/dev/null; wait' "$WITH_NODE" a100x4 \
+        env SLURM_JOB_ID=7 SLURM_JOB_GPUS=0,1 CUDA_VISIBLE_DEVICES=0,1 -- --json=a.json
     start work-in-hole 'for _ in 1 2 3; do sleep 0.4; kill -9 $(helper sampler); done
         "$WORKLOAD" healthy --seconds 3 >/dev/null; helper sampler >/dev/null; sleep 1' -- --json=a.json
     start cpu-limit 'prlimit --cpu=0: --pid $PPID
@@ -199,6 +202,11 @@ opens() {
 @test "a job whose work fell between two samplers is not said to have used no GPU" {
     unharmed work-in-hole 'was started again'
     findings a.json ''
+}
+
+@test "an allotted GPU whose work came after the last sample is not said to have stayed empty" {
+    unharmed work-after-end 'not watched to its end'
+    holds a.json 'all(.findings[]; .id != "unused-gpus")'
 }
 
 @test "the pause before a new sampler grows" {
