@@ -51,8 +51,8 @@ typedef struct {
     double last_at_s;
     gw_pids idle_holders;
     bool job_listed, idle_with_memory, gpu_waits; /* on any GPU, in this tick */
-    double spied_pct,
-        busiest_pct; /* the utilisation of the GPU that the last dump is about, and of any */
+    /* The utilisation of the GPU that the last dump is about, and of any. */
+    double spied_pct, busiest_pct;
     double thorough_s, next_probe_s, next_file_s[2], segment_s;
     size_t segment_bytes;
 } sampler;

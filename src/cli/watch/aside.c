@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 static pthread_t writer;
@@ -32,14 +31,15 @@ void gw_aside_write(gw_bytes text)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+/* Not pthread_timedjoin_np(), whose deadline moves with the wall clock. */
 bool gw_aside_is_done(int wait_s)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += wait_s;
-    if (writing && (wait_s ? pthread_timedjoin_np(writer, NULL, &until)
-                           : pthread_tryjoin_np(writer, NULL)) != 0)
-        return false;
+    double deadline_s = gw_now_s() + wait_s;
+    while (writing && pthread_tryjoin_np(writer, NULL) != 0) {
+        if (gw_now_s() >= deadline_s)
+            return false;
+        usleep(1000);
+    }
     writing = false;
     gw_bytes_free(&pending);
     return true;
