@@ -94,11 +94,7 @@ static void free_job(gw_jobs *jobs, gw_job *job)
     gw_meter_read(&job->meter, &job->tree, (gw_meter_moment){.at_s = job->meter.at_s}, &jobs->rows);
     free(job->meter.processes);
     free(job->meter.loaders.items);
-    free(job->tree.tracked);
-    gw_pids_free(&job->tree.roots);
-    gw_pids_free(&job->tree.strangers);
-    gw_pids_free(&job->tree.members);
-    gw_pids_free(&job->tree.unplaced);
+    gw_tree_free(&job->tree);
     gw_pids_free(&job->holders);
     gw_job_free_members(job);
     gw_tenant_free(&job->root);

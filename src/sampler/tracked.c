@@ -169,6 +169,17 @@ void gw_tracked_prune(gw_tree *tree, bool (*keep)(gw_tracked *, double at_s), do
     tree->tracked_count = kept;
 }
 
+void gw_tree_free(gw_tree *tree)
+{
+    for (size_t i = 0; i < tree->tracked_count; i++)
+        gw_followed_close(&tree->tracked[i].files);
+    free(tree->tracked);
+    gw_pids_free(&tree->roots);
+    gw_pids_free(&tree->strangers);
+    gw_pids_free(&tree->members);
+    gw_pids_free(&tree->unplaced);
+}
+
 void gw_tree_add_cuda_users(const gw_tree *tree, gw_pids *pids)
 {
     for (int forked = 0; forked <= 1 && !pids->count; forked++)

@@ -45,6 +45,8 @@ static inline void gw_tree_scan(gw_tree *tree, double at_s)
     gw_tree_update(tree, (gw_meter_moment){.at_s = at_s});
 }
 
+void gw_tree_free(gw_tree *tree);
+
 /* The members that hold a GPU; where the driver hides PIDs, those that have loaded CUDA. */
 void gw_tree_add_feeders(const gw_tree *tree, gw_pids *pids);
 
