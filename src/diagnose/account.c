@@ -40,6 +40,7 @@ static gw_totals add_up(const gw_diagnosis *diagnosis)
     for (size_t i = 0; i < timeline->gpu_count; i++)
         any_used |= diagnosis->uses[i].works || diagnosis->uses[i].idle;
     gw_totals sum = {0};
+    bool counted[GW_MAX_TEAM_GPUS] = {0};
     for (size_t i = 0; i < timeline->gpu_count; i++) {
         const gw_use *use = &diagnosis->uses[i];
         const gw_stretch *whole = &use->activity->whole;
@@ -49,12 +50,14 @@ static gw_totals add_up(const gw_diagnosis *diagnosis)
             continue;
         }
         sum.gpus++;
+        counted[i] = true;
         double empty_s = logger_only_s(diagnosis, i);
         sum.logger_only_s = GW_MAX(sum.logger_only_s, empty_s);
         sum.length_s += whole->length_s - empty_s;
         sum.busy_s += whole->busy_s;
         sum.longest_s = GW_MAX(sum.longest_s, whole->length_s - empty_s);
     }
+    sum.nodes = timeline->team.count ? gw_node_count(timeline, counted) : 1;
     return sum;
 }
 

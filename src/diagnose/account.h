@@ -5,7 +5,7 @@
 #include "diagnose/diagnose.h"
 
 typedef struct {
-    size_t gpus;
+    size_t gpus, nodes;
     size_t empty_gpus; /* allotted, and never touched */
     double length_s, busy_s, longest_s;
     double logger_only_s; /* the most that was left out of one GPU's length */

@@ -168,16 +168,11 @@ static uint64_t most_samples(const gw_timeline *timeline)
     return most;
 }
 
-static gw_phrase count_gpus(const gw_diagnosis *diagnosis, size_t count)
+static gw_phrase count_gpus(const gw_totals *sum)
 {
-    const gw_timeline *timeline = diagnosis->timeline;
-    bool ours[GW_MAX_TEAM_GPUS];
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        ours[i] = gw_is_ours(&diagnosis->uses[i]);
-    size_t nodes = timeline->team.count ? gw_node_count(timeline, ours) : 1;
-    return count == 1  ? gw_phrasef("the GPU")
-           : nodes > 1 ? gw_phrasef("%zu GPUs on %zu nodes", count, nodes)
-                       : gw_phrasef("%zu GPUs", count);
+    return sum->gpus == 1   ? gw_phrasef("the GPU")
+           : sum->nodes > 1 ? gw_phrasef("%zu GPUs on %zu nodes", sum->gpus, sum->nodes)
+                            : gw_phrasef("%zu GPUs", sum->gpus);
 }
 
 static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
@@ -195,8 +190,8 @@ static void state_figures(gw_diagnosis *diagnosis, const gw_totals *sum)
         bool worked = sum->working_s >= 0.9 * sum->busy_s;
         /* The account's own share, wherever that is of the same GPUs and the same time. */
         double whole_s = partial || sum->empty_gpus ? sum->length_s : diagnosis->allotted_gpu_s;
-        GW_APPENDF(diagnosis->verdict, "%s %s for %.0f%% of %s%s%s.",
-                   count_gpus(diagnosis, sum->gpus).text, worked ? "worked" : "read as busy",
+        GW_APPENDF(diagnosis->verdict, "%s %s for %.0f%% of %s%s%s.", count_gpus(sum).text,
+                   worked ? "worked" : "read as busy",
                    100 * ((worked ? sum->working_s : sum->busy_s) / whole_s), partial ? "the " : "",
                    partial ? gw_time(timeline, sum->longest_s).text : duration.text,
                    partial ? part : "");

@@ -125,12 +125,10 @@ bool gw_is_judged(const gw_use *use)
 
 bool gw_may_hide_work(const gw_timeline *timeline, const gw_gpu *gpu)
 {
-    /* The same share as gw_is_patchy() allows the sampler. */
-    static const double MOST_UNREAD_SHARE = 0.2;
     double failed_s = gpu->no_util >= GW_LOST ? gpu->observed_s - gpu->device.whole.length_s : 0;
     double tail_s = timeline->sampler_problem[0] ? timeline->duration_s - gpu->last_s : 0;
-    return timeline->source == GW_SOURCE_RUN &&
-           failed_s + tail_s + timeline->unwatched_s > MOST_UNREAD_SHARE * timeline->duration_s;
+    return timeline->source == GW_SOURCE_RUN && failed_s + tail_s + timeline->unwatched_s >
+                                                    GW_MOST_UNWATCHED_SHARE * timeline->duration_s;
 }
 
 bool gw_is_left_empty(const gw_diagnosis *diagnosis, size_t position)

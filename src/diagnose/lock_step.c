@@ -10,6 +10,8 @@ static const double SLOWER = 0.82;
 static const double SAME_MEMORY = 0.15, LEAST_MEMORY_PCT = 5;
 /* In lock step both do the same work. One that does under half as much runs something else. */
 static const double LEAST_WORK = 0.5;
+/* Of the shorter one's span of work. GPUs that take turns do not wait for each other. */
+static const double LEAST_OVERLAP = 0.5;
 /* Among many tasks a few may have another role, such as evaluation. */
 static const double MOST_ASIDE = 0.1;
 
@@ -120,10 +122,17 @@ static bool are_peers(const gw_ranks *ranks, const gw_use *slow, const gw_use *p
            (ranks->diagnosis->timeline->source == GW_SOURCE_RUN || gw_are_alike(slow, peer));
 }
 
+static bool work_at_once(const gw_stretch *a, const gw_stretch *b)
+{
+    double both_s = fmin(a->to_s, b->to_s) - fmax(a->from_s, b->from_s);
+    return both_s >= LEAST_OVERLAP * fmin(a->to_s - a->from_s, b->to_s - b->from_s);
+}
+
 static double waiting_share(const gw_ranks *ranks, const gw_use *peer, const gw_use *slow)
 {
     const gw_diagnosis *diagnosis = ranks->diagnosis;
-    double share = are_peers(ranks, slow, peer) ? working_share(ranks, slow, peer) : 1;
+    bool together = are_peers(ranks, slow, peer) && work_at_once(&slow->work, &peer->work);
+    double share = together ? working_share(ranks, slow, peer) : 1;
     return share >= 1 || peer->crowded ||
                    gw_is_taken(diagnosis, (size_t)(peer - diagnosis->uses), GW_WHILE_BUSY)
                ? 1

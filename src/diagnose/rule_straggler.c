@@ -45,7 +45,7 @@ static bool is_surely_lock_step(const gw_diagnosis *diagnosis, const gw_use *slo
     const gw_use *peer = found->waiter;
     const char *own = command_on(timeline, position_of(diagnosis, slow)),
                *other = command_on(timeline, position_of(diagnosis, peer));
-    bool independent = !timeline->team.count && own && other && strcmp(own, other) != 0;
+    bool independent = own && other && strcmp(own, other) != 0;
     bool lags = gw_paced_pct(slow) < GW_WAITERS_PCT ||
                 gw_busy_clock_mhz(slow->gpu) < SLOWER_CLOCK * gw_busy_clock_mhz(peer->gpu);
     return found->waiters > 1 || (gw_are_alike(slow, peer) && lags && !independent);

@@ -316,8 +316,7 @@ void gw_timeline_add_wait(gw_timeline *timeline, const gw_wait *wait)
 
 bool gw_is_patchy(const gw_timeline *timeline)
 {
-    static const double MOST_UNWATCHED_SHARE = 0.2;
-    return timeline->unwatched_s > MOST_UNWATCHED_SHARE * timeline->duration_s;
+    return timeline->unwatched_s > GW_MOST_UNWATCHED_SHARE * timeline->duration_s;
 }
 
 void gw_timeline_remark(gw_timeline *timeline, const char *format, ...)

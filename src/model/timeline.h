@@ -154,6 +154,7 @@ const gw_host *gw_host_side_of(const gw_timeline *timeline, size_t position);
 bool gw_has_holes(const gw_timeline *timeline);
 
 /* Is so much of the run unwatched that the job may have used a GPU unseen? */
+#define GW_MOST_UNWATCHED_SHARE 0.2
 bool gw_is_patchy(const gw_timeline *timeline);
 
 /* How many nodes the marked GPUs of a merged timeline are on. */

@@ -230,6 +230,22 @@ static void resting_tasks_need_a_sign_that_they_are_in_lock_step(void **state)
     assert_string_equal(findings_in((files){.job = job}), "straggler:info");
 }
 
+static void two_tasks_with_different_commands_may_each_run_a_model(void **state)
+{
+    (void)state;
+    made_job job = with_slow(healthy(2, 1, SEES_OWN_GPU), 1, 1);
+    assert_string_equal(findings_in((files){.job = job}), "straggler:warning");
+    job.own_commands = true;
+    assert_string_equal(findings_in((files){.job = job}), "straggler:info");
+}
+
+static void the_verdict_counts_only_the_nodes_of_its_gpus(void **state)
+{
+    (void)state;
+    assert_true(merge((files){healthy(2, 2, SEES_OWN_GPU), .missing = 4, .cut = 3, .cut_s = 3}));
+    assert_non_null(strstr(diagnosis->verdict, "2 GPUs worked"));
+}
+
 static void a_cut_in_an_earlier_phase_makes_no_finding(void **state)
 {
     (void)state;
@@ -393,6 +409,20 @@ static void two_processes_that_do_unlike_work_are_not_in_lock_step(void **state)
     assert_string_equal(play(pair)->findings->id, "small-kernels");
 }
 
+static moment one_gpu_after_the_other(const scene *setting, size_t gpu, double at_s)
+{
+    bool its_turn = (at_s < setting->seconds / 2) == (gpu == 0);
+    return (moment){its_turn ? (gpu ? 50 : 100) : 0, its_turn ? 9000 : 0, 0};
+}
+
+static void gpus_that_never_work_at_once_do_not_wait_for_each_other(void **state)
+{
+    (void)state;
+    scene turns = {one_gpu_after_the_other, .gpu_at = with_sm_activity, .a = 47, .seconds = 60,
+                   .gpus = 2};
+    assert_null(strstr(findings_of(play(turns)), "straggler"));
+}
+
 static int below(int count)
 {
     return (int)random_between(0, count);
@@ -449,6 +479,9 @@ int main(void)
         cmocka_unit_test(a_rank_that_spins_for_all_the_others_is_not_blamed),
         cmocka_unit_test(ranks_that_wait_on_the_host_have_a_straggler_too),
         cmocka_unit_test(resting_tasks_need_a_sign_that_they_are_in_lock_step),
+        cmocka_unit_test(two_tasks_with_different_commands_may_each_run_a_model),
+        cmocka_unit_test(the_verdict_counts_only_the_nodes_of_its_gpus),
+        cmocka_unit_test(gpus_that_never_work_at_once_do_not_wait_for_each_other),
         cmocka_unit_test(a_cut_in_an_earlier_phase_makes_no_finding),
         cmocka_unit_test(without_the_straggler_nobody_else_is_blamed),
         cmocka_unit_test(ranks_that_all_spin_hang_as_one),
