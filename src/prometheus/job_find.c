@@ -8,7 +8,8 @@
     "|" GW_SERVE_SECONDS "\""
 
 /* A year goes by the hour, and what that finds again in finer steps. */
-static const double FIRST_STEPS = 8760, SECOND_STEPS = 2000, SHORTEST_STEP_S = 60;
+static const double FIRST_STEPS = 8760, SECOND_STEPS = 2000;
+static const double STEPS_S[] = {60, 120, 300, 600, 1200, 3600};
 /* As in `fleet`: a shorter absence is a hole, and a longer one is another job in any case. */
 static const double AWAY_S = 600, LONG_AWAY_S = 86400;
 static const double LONGEST_INTERVAL_S = 1800;
@@ -48,23 +49,42 @@ static gw_selector signs(const char *matchers)
     return selector;
 }
 
+/* Steps lie on round times, so that what is found does not depend on when it is asked for. The last
+ * may end after `to_s`. */
 static gw_sheet sheet_over(double from_s, double to_s, double steps)
 {
-    double step_s = fmax(ceil((to_s - from_s) / steps), SHORTEST_STEP_S);
+    double step_s = STEPS_S[0];
+    for (size_t next = 1; step_s * steps < to_s - from_s; next++)
+        step_s = next < GW_COUNT(STEPS_S) ? STEPS_S[next] : 2 * step_s;
+    from_s = step_s * floor(from_s / step_s);
     int count = (int)fmax(ceil((to_s - from_s) / step_s), 1);
-    return (gw_sheet){.grid = {to_s - count * step_s, step_s, count}, .columns = 1};
+    return (gw_sheet){.grid = {from_s, step_s, count}, .columns = 1};
+}
+
+static bool take_last_step(void *context, json_t *labels, const gw_point *points, size_t count)
+{
+    gw_sheet *sheet = context;
+    double *cell = gw_sheet_cells(sheet, gw_sheet_line(sheet, labels), sheet->grid.count - 1);
+    if (cell)
+        *cell = fmax(*cell, points[count - 1].value);
+    return cell;
 }
 
 /* last_over_time is the one such function that keeps metrics apart by their names. */
-static bool look(gw_sheet *sheet, gw_prometheus *prometheus, const char *matchers)
+static bool look(gw_sheet *sheet, gw_prometheus *prometheus, const char *matchers, double to_s)
 {
     gw_selector selector = signs(matchers);
-    return gw_sheet_fill(sheet, prometheus, 0,
-                         (gw_aggregate){"last_over_time", .selector = selector.text}, &sheet->grid);
+    gw_aggregate query = {"last_over_time", .selector = selector.text};
+    gw_grid whole = sheet->grid;
+    whole.count--;
+    double rest_from_s = gw_step_end_s(&whole, whole.count - 1);
+    return gw_sheet_fill(sheet, prometheus, 0, query, &whole) &&
+           gw_query_steps(prometheus, query, &(gw_grid){rest_from_s, to_s - rest_from_s, 1},
+                          (gw_receiver){take_last_step, sheet});
 }
 
 static bool look_for_spellings(gw_stored_job *job, gw_sheet *sheet, gw_prometheus *prometheus,
-                               const char *id)
+                               const char *id, double to_s)
 {
     for (size_t i = 0; i < GW_COUNT(SPELLINGS); i++) {
         bool of_pod = SPELLINGS[i].space;
@@ -77,30 +97,95 @@ static bool look_for_spellings(gw_stored_job *job, gw_sheet *sheet, gw_prometheu
         char *matchers = job->matchers[job->matcher_count];
         size_t before = sheet->count;
         spell(matchers, sizeof job->matchers[0], i, id);
-        if (!look(sheet, prometheus, matchers))
+        if (!look(sheet, prometheus, matchers, to_s))
             return false;
         job->matcher_count += sheet->count > before;
     }
     return true;
 }
 
-static bool is_in_cluster(const gw_stored_job *job, const gw_line *line)
+static bool is_in_cluster(const gw_stored_job *job, const json_t *labels)
 {
-    return !job->cluster.text[0] ||
-           strcmp(gw_text_at(line->labels, "cluster"), job->cluster.text) == 0;
+    return !job->cluster.text[0] || strcmp(gw_text_at(labels, "cluster"), job->cluster.text) == 0;
+}
+
+/* Which of the jobs of one id it is. */
+typedef struct {
+    gw_name name, cluster;
+} identity;
+
+static identity identity_of(const json_t *labels)
+{
+    identity one = {gw_job_name_of(labels), {""}};
+    GW_COPY(one.cluster.text, gw_text_at(labels, "cluster"));
+    return one;
+}
+
+static int compare_identities(const identity *a, const identity *b)
+{
+    int order = strcmp(a->name.text, b->name.text);
+    return order ? order : strcmp(a->cluster.text, b->cluster.text);
+}
+
+typedef struct {
+    const gw_stored_job *job;
+    identity *latest;
+    double latest_s, to_s;
+} contest;
+
+/* Of two that still run, the order of their scrapes must not decide, so their names do. */
+static bool take_later(void *context, json_t *labels, const gw_point *points, size_t count)
+{
+    contest *race = context;
+    identity one = identity_of(labels);
+    double last_s = points[count - 1].at_s;
+    if (last_s + 2 * gw_interval_s(points, count) > race->to_s)
+        last_s = race->to_s;
+    if (is_in_cluster(race->job, labels) &&
+        (last_s > race->latest_s ||
+         (last_s == race->latest_s && compare_identities(&one, race->latest) < 0))) {
+        *race->latest = one;
+        race->latest_s = last_s;
+    }
+    return true;
+}
+
+/* Where the steps are too long to show which job ended last, the samples do. */
+static bool find_latest(const gw_stored_job *job, const gw_sheet *sheet, gw_prometheus *prometheus,
+                        double to_s, identity *latest)
+{
+    const gw_line *end = sheet->lines + sheet->count;
+    int last = -1;
+    for (const gw_line *line = sheet->lines; line < end; line++)
+        if (line->last > last && is_in_cluster(job, line->labels)) {
+            last = line->last;
+            *latest = identity_of(line->labels);
+        }
+    bool close = false;
+    for (const gw_line *line = sheet->lines; line < end && !close; line++) {
+        identity other = identity_of(line->labels);
+        close = line->last >= last - 1 && is_in_cluster(job, line->labels) &&
+                compare_identities(&other, latest) != 0;
+    }
+    contest race = {job, latest, 0, to_s};
+    for (size_t i = 0; close && i < job->matcher_count; i++)
+        if (!gw_query_samples(
+                prometheus, signs(job->matchers[i]).text, gw_step_end_s(&sheet->grid, last - 2),
+                fmin(gw_step_end_s(&sheet->grid, last), to_s), (gw_receiver){take_later, &race}))
+            return false;
+    return true;
 }
 
 /* Takes the namespace and cluster of the latest job, unless the user chose a cluster. */
-static void tell_from_namesakes(gw_stored_job *job, const gw_sheet *sheet)
+static bool tell_from_namesakes(gw_stored_job *job, const gw_sheet *sheet,
+                                gw_prometheus *prometheus, double to_s)
 {
-    const gw_line *latest = NULL, *end = sheet->lines + sheet->count;
-    for (const gw_line *line = sheet->lines; line < end; line++)
-        if ((!latest || line->last >= latest->last) && is_in_cluster(job, line))
-            latest = line;
-    if (!latest)
-        return;
-    job->name = gw_job_name_of(latest->labels);
-    const char *cluster = gw_text_at(latest->labels, "cluster");
+    identity latest = {{""}, {""}};
+    if (!find_latest(job, sheet, prometheus, to_s, &latest))
+        return false;
+    job->name = latest.name;
+    const char *cluster = latest.cluster.text;
+    const gw_line *end = sheet->lines + sheet->count;
     for (const gw_line *line = sheet->lines; line < end; line++) {
         gw_name name = gw_job_name_of(line->labels);
         const char *other = gw_text_at(line->labels, "cluster");
@@ -111,6 +196,7 @@ static void tell_from_namesakes(gw_stored_job *job, const gw_sheet *sheet)
     }
     if (job->other_cluster.text[0])
         GW_COPY(job->cluster.text, cluster);
+    return true;
 }
 
 static void keep_to_cluster(gw_stored_job *job, char *matchers)
@@ -125,7 +211,7 @@ static void keep_to_cluster(gw_stored_job *job, char *matchers)
 static bool is_of_job(const gw_stored_job *job, const gw_line *line)
 {
     return strcmp(gw_job_name_of(line->labels).text, job->name.text) == 0 &&
-           is_in_cluster(job, line);
+           is_in_cluster(job, line->labels);
 }
 
 /* One of the job's lines that has this step; one with a GPU if there is any. */
@@ -280,27 +366,29 @@ bool gw_find_stored_job(gw_stored_job *job, gw_prometheus *prometheus, const cha
         return gw_fail(prometheus->error,
                        "--job takes a job's id, or a pod as NAME or NAMESPACE/NAME");
     gw_sheet sheet = sheet_over(from_s, to_s, FIRST_STEPS);
-    bool asked = look_for_spellings(job, &sheet, prometheus, id);
+    bool asked = look_for_spellings(job, &sheet, prometheus, id, to_s);
     const char *at = strrchr(id, '@');
     if (asked && !sheet.count && at && at > id) {
         gw_name alone = {""};
         GW_APPENDF(alone.text, "%.*s", (int)(at - id), id);
         GW_COPY(job->cluster.text, at + 1);
-        asked = look_for_spellings(job, &sheet, prometheus, alone.text);
+        asked = look_for_spellings(job, &sheet, prometheus, alone.text, to_s);
     }
-    tell_from_namesakes(job, &sheet);
+    asked = asked && tell_from_namesakes(job, &sheet, prometheus, to_s);
     for (size_t i = 0; i < job->matcher_count; i++)
         keep_to_cluster(job, job->matchers[i]);
     asked = asked && take_latest_run(job, &sheet, prometheus);
     gw_sheet_free(&sheet);
     if (asked && job->from_s < job->to_s) {
+        job->to_s = fmin(job->to_s, to_s);
         sheet = sheet_over(fmax(job->from_s, from_s), job->to_s, SECOND_STEPS);
         for (size_t i = 0; asked && i < job->matcher_count; i++)
-            asked = look(&sheet, prometheus, job->matchers[i]);
+            asked = look(&sheet, prometheus, job->matchers[i], job->to_s);
         asked = asked && take_latest_run(job, &sheet, prometheus);
         note_places(job, &sheet);
         gw_sheet_free(&sheet);
         job->from_s = fmax(job->from_s, from_s);
+        job->to_s = fmin(job->to_s, to_s);
         asked =
             asked && (job->from_s >= job->to_s || find_edges(job, prometheus, sheet.grid.step_s));
     }

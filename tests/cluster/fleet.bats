@@ -242,6 +242,21 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     job 704 | grep -q 'scraped only once'
 }
 
+@test "which job explain takes does not depend on when it is asked" {
+    job 206 --json >now.json
+    for minutes in 0 12 47; do
+        to=$((ORIGIN + 9 * 86400 + 60 * minutes + 7))
+        job 701 --to "$to" --json >out.json
+        holds out.json '[.gpus[].host] == ["b"]'
+        job 206 --to "$to" --json | cmp - now.json
+    done
+    # Both still run, and are scraped in turn.
+    for seconds in 1220 1240; do
+        job 705 --to $((ORIGIN + 7 * 86400 + seconds)) --json >out.json
+        holds out.json '[.gpus[].host] == ["g"]'
+    done
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

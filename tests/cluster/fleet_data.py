@@ -225,6 +225,8 @@ gpu(place("e", 0, hpc_job="702"), 100, [(0, 1.05)])
 gpu(place("e", 0), lambda h: 80 * (h < 1.07), [(1.05, 2)], mib=0)
 put(UTIL, place("f", 0, hpc_job="703"), 2**63, [(0, 1)])
 gpu(place("f", 1, hpc_job="704"), 0, [(0, 1 / 60)])
+gpu(place("g", 0, hpc_job="705", cluster="x"), 100, [(0, 0.5)])
+gpu(place("h", 0, hpc_job="705", cluster="y"), 100, [(0, 0.5)], phase=0.1)
 
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
