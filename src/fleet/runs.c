@@ -145,7 +145,7 @@ static bool is_glimpsed(const gw_sheet *gauges, const gw_slice *slices, size_t c
     for (const gw_slice *slice = slices; slice < slices + count; slice++) {
         if (slice > slices && slice[-1].gpu != slice->gpu)
             samples = 0;
-        samples += gw_cell_at(gauges, slice->line, slice->step, GW_COLUMN_SAMPLES);
+        samples += gw_slice_samples(gauges, slice);
         if (samples >= GW_FEWEST_TO_WARN)
             return false;
     }

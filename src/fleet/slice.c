@@ -115,12 +115,14 @@ static int by_gpu_step_job(const void *first, const void *second)
     return order ? order : (a->gpu_s < b->gpu_s) - (a->gpu_s > b->gpu_s);
 }
 
-/* A series that takes over from another, as when an exporter comes back under a new address. */
+/* A series that takes over from another, as when an exporter comes back under a new address. One
+ * that also ends in this step is more likely a replica's, whose first scrape came a step later. */
 static bool follow_each_other(const gw_slice *a, const gw_slice *b)
 {
     const gw_line *early = a->line->first < b->line->first ? a->line : b->line;
     const gw_line *late = early == a->line ? b->line : a->line;
-    return early->first < a->step && early->last == a->step && late->first == a->step;
+    return early->first < a->step && early->last == a->step && late->first == a->step &&
+           late->last > a->step;
 }
 
 /* Leaves each job one gauged claim, less what counters have of it. Returns the time they cover. */

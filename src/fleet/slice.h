@@ -57,6 +57,9 @@ bool gw_judge_slices(gw_fleet *fleet, const gw_series_of_fleet *series, gw_slice
 /* The share of a gauged slice without a job in which somebody used the GPU. */
 double gw_used_share(const gw_sheet *gauges, const gw_slice *slice, bool near_job);
 
+/* The scrapes that a gauged slice rests on. Without a job, it may be a part of its step. */
+double gw_slice_samples(const gw_sheet *gauges, const gw_slice *slice);
+
 /* Books a run's gauged slices, which are in order of GPU and step, to the fleet's last run. */
 bool gw_book_gauged(gw_fleet *fleet, const gw_sheet *gauges, const gw_slice *slices, size_t count);
 

@@ -27,7 +27,7 @@ static sums add_up(const gw_sheet *gauges, const gw_slice *from, const gw_slice 
         sum.gpu_s += slice->gpu_s;
         sum.busy_s += slice->gpu_s * slice->busy;
         sum.length_s += gw_sampled_s(gauges, slice->line, slice->step);
-        sum.samples += gw_cell_at(gauges, slice->line, slice->step, GW_COLUMN_SAMPLES);
+        sum.samples += gw_slice_samples(gauges, slice);
         sum.sm_s += sm >= 0 ? slice->gpu_s * sm : 0;
         sum.sm_busy_s += sm >= 0 ? slice->gpu_s * slice->busy : 0;
         sum.held_s += memory_mib >= GW_CONTEXT_MIB ? slice->gpu_s : 0;

@@ -12,6 +12,15 @@ static bool borders_on_rest(const gw_sheet *gauges, const gw_slice *slice)
            gw_cell_at(gauges, slice->line, slice->step + 1, GW_GAUGE_UTIL_PCT) <= NOISE_PCT;
 }
 
+double gw_slice_samples(const gw_sheet *gauges, const gw_slice *slice)
+{
+    double samples = gw_cell_at(gauges, slice->line, slice->step, GW_COLUMN_SAMPLES);
+    if (slice->job >= 0)
+        return samples;
+    double interval_s = gw_cell_at(gauges, slice->line, slice->step, GW_COLUMN_INTERVAL_S);
+    return fmin(samples, round(slice->gpu_s / gw_share_of(slice->line->labels) / interval_s));
+}
+
 double gw_used_share(const gw_sheet *gauges, const gw_slice *slice, bool near_job)
 {
     double util_pct = gw_cell_at(gauges, slice->line, slice->step, GW_GAUGE_UTIL_PCT);

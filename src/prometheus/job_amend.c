@@ -135,16 +135,28 @@ static void book_scrapes(gw_diagnosis *diagnosis)
     *gw_amend_booked(diagnosis, "unexplained") = diagnosis->allotted_gpu_s - booked_s;
 }
 
+/* Of the finding's GPUs; of all without a finding, or if it names none. */
+static uint64_t most_scrapes(const gw_timeline *timeline, const gw_finding *finding)
+{
+    uint64_t of_all = 0, of_own = 0;
+    for (size_t i = 0; i < timeline->gpu_count; i++) {
+        of_all = GW_MAX(of_all, timeline->gpus[i]->samples);
+        if (finding && finding->gpus[i])
+            of_own = GW_MAX(of_own, timeline->gpus[i]->samples);
+    }
+    return of_own ? of_own : of_all;
+}
+
 static void doubt_few_scrapes(gw_timeline *timeline, gw_diagnosis *diagnosis)
 {
-    uint64_t most = 0;
-    for (size_t i = 0; i < timeline->gpu_count; i++)
-        most = GW_MAX(most, timeline->gpus[i]->samples);
+    for (size_t i = 0; i < diagnosis->finding_count; i++) {
+        gw_finding *finding = &diagnosis->findings[i];
+        if (finding->severity == GW_WARNING && most_scrapes(timeline, finding) < GW_FEWEST_TO_WARN)
+            finding->severity = GW_INFO;
+    }
+    uint64_t most = most_scrapes(timeline, NULL);
     if (most >= GW_FEWEST_TO_WARN)
         return;
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
-        if (diagnosis->findings[i].severity == GW_WARNING)
-            diagnosis->findings[i].severity = GW_INFO;
     gw_timeline_remark(timeline,
                        "It was scraped only %d time%s, which is too few to be sure of anything.",
                        (int)most, gw_plural((double)most));

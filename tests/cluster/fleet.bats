@@ -257,6 +257,14 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     done
 }
 
+@test "under ten scrapes raise no warning, whatever else their step holds" {
+    day -20 --fail-on warning --json >out.json
+    holds out.json '.rows[] | select(.name == "GPU 0 on a") | .gpu_s == 360'
+    holds out.json '.rows[] | select(.job == "901") | (.gpu_s - 420 | fabs) <= 60'
+    job 902 --json >out.json
+    findings out.json unused-gpus:info
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

@@ -228,6 +228,14 @@ gpu(place("f", 1, hpc_job="704"), 0, [(0, 1 / 60)])
 gpu(place("g", 0, hpc_job="705", cluster="x"), 100, [(0, 0.5)])
 gpu(place("h", 0, hpc_job="705", cluster="y"), 100, [(0, 0.5)], phase=0.1)
 
+day = -20  # Under ten scrapes: without a label, by two replicas, and of one of a job's GPUs.
+gpu(place("a", 0), 0, [(0, 2)], mib=lambda h: 30000 * (1.1 < h < 1.2))
+for replica, phase in (("0", 0.1), ("1", 0.9)):
+    labels = place("b", 0, hpc_job="901", replica=replica)
+    gpu(labels, 0, [(0.495, 0.495 + 7 / 60)], phase=phase)
+gpu(place("c", 0, hpc_job="902"), 100, [(0, 10)])
+gpu(place("d", 0, hpc_job="902"), 0, [(9.9, 10)])
+
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
 
