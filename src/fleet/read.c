@@ -18,7 +18,9 @@ static const double POINTS_AT_ONCE = 100000;
 static const int GLANCE_STEPS = 24;
 /* Beyond this many queries for the memory of idle jobs, one for all jobs is cheaper. */
 static const size_t MOST_BATCHES = 30;
-static const double EARLIER_S = 3600;
+/* Work before the window is looked for this far back. */
+static const int EARLIER_HOURS = 24;
+static const double HOUR_S = 3600;
 
 void gw_fleet_note(gw_fleet *fleet, const char *format, ...)
 {
@@ -178,26 +180,50 @@ static bool read_idle_memory(gw_series_of_fleet *series, gw_prometheus *promethe
     return true;
 }
 
-static bool take_earlier(void *gauges, json_t *labels, const gw_point *points, size_t count)
+/* Only the hours that lead up to the window without a break are sure to be the same job's. */
+static bool take_earlier(void *context, json_t *labels, const gw_point *points, size_t count)
 {
-    gw_line *line = gw_sheet_line(gauges, labels);
-    if (gw_cell_at(gauges, line, 0, GW_COLUMN_SAMPLES) > 0)
-        gw_sheet_cells(gauges, line, 0)[GW_GAUGE_EARLIER_PCT] = points[count - 1].value;
-    return line;
+    gw_sheet *gauges = context;
+    gw_line *line = gw_sheet_find(gauges, labels);
+    if (!(gw_cell_at(gauges, line, 0, GW_COLUMN_SAMPLES) > 0))
+        return true;
+    double *most_pct = &gw_sheet_cells(gauges, line, 0)[GW_GAUGE_EARLIER_PCT];
+    for (double end_s = gauges->grid.from_s; count && points[count - 1].at_s > end_s - HOUR_S / 2;
+         end_s -= HOUR_S)
+        *most_pct = fmax(*most_pct, points[--count].value);
+    return true;
 }
 
-/* A job that worked before the window did not start late. */
+/* A job that worked before the window neither started late nor left its GPU unused. */
+static bool read_earlier(gw_sheet *gauges, gw_prometheus *prometheus, const char *label)
+{
+    gw_choice jobs = {0};
+    for (const gw_line *line = gauges->lines; line < gauges->lines + gauges->count; line++) {
+        const char *job = gw_text_at(line->labels, label);
+        if (*job && gw_cell_at(gauges, line, 0, GW_GAUGE_UTIL_PCT) <= GW_PAUSE_PCT &&
+            strstr(gw_job_name_of(line->labels).text, job))
+            gw_choose(&jobs, job);
+    }
+    gw_selector labelled = {""};
+    GW_APPENDF(labelled.text, "__name__=\"" GW_DCGM_UTIL "\",%s!=\"\"", label);
+    gw_selector selector = gw_selector_of(labelled.text, label, &jobs);
+    gw_grid earlier = {gauges->grid.from_s - EARLIER_HOURS * HOUR_S, HOUR_S, EARLIER_HOURS};
+    return !jobs.values[0] ||
+           gw_query_steps(prometheus, (gw_aggregate){"avg_over_time", .selector = selector.text},
+                          &earlier, (gw_receiver){take_earlier, gauges}) ||
+           prometheus->too_much;
+}
+
 static bool read_rest_of_util(gw_series_of_fleet *series, gw_prometheus *prometheus)
 {
     gw_sheet *gauges = &series->gauges;
-    gw_aggregate mean = {"avg_over_time", .selector = GW_DCGM_UTIL};
-    gw_grid earlier = {gauges->grid.from_s - EARLIER_S, EARLIER_S, 1};
     bool put_off = series->util_put_off;
     series->util_put_off = false;
     return (!put_off ||
-            fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, mean.function, mean.selector, NULL)) &&
-           (gw_query_steps(prometheus, mean, &earlier, (gw_receiver){take_earlier, gauges}) ||
-            prometheus->too_much);
+            fill(gauges, prometheus, GW_GAUGE_UTIL_PCT, "avg_over_time", GW_DCGM_UTIL, NULL)) &&
+           read_earlier(gauges, prometheus, "hpc_job") &&
+           read_earlier(gauges, prometheus, "exported_pod") &&
+           read_earlier(gauges, prometheus, "pod");
 }
 
 /* What only the time that serve has not judged needs. */

@@ -9,7 +9,7 @@
 enum {
     GW_GAUGE_UTIL_PCT = GW_PACE_COLUMNS,
     GW_GAUGE_MOST_PCT,
-    GW_GAUGE_EARLIER_PCT, /* in the first step: the utilisation just before the window */
+    GW_GAUGE_EARLIER_PCT, /* in the first step: the busiest hour before the window */
     GW_GAUGE_POWER_W,
     GW_GAUGE_JOULES,
     GW_GAUGE_MEMORY_MIB,

@@ -42,6 +42,11 @@ static bool works(const sums *sum)
     return sum->busy_s > IDLE_THROUGHOUT * sum->gpu_s || sum->peak > LOW;
 }
 
+static bool worked_earlier(const gw_sheet *gauges, const gw_slice *first)
+{
+    return gw_cell_at(gauges, first->line, first->step, GW_GAUGE_EARLIER_PCT) > 100 * IDLE;
+}
+
 static const gw_slice *end_of_gpu(const gw_slice *from, const gw_slice *end)
 {
     const gw_slice *to = from;
@@ -74,8 +79,7 @@ static const char *spell_cause(const working_gpu *gpu, const gw_slice *from, con
     if (from == to || from->busy > IDLE)
         return NULL;
     sums spell = add_up(gpu->gauges, from, to);
-    bool starts = from == gpu->from && !(gw_cell_at(gpu->gauges, from->line, from->step,
-                                                    GW_GAUGE_EARLIER_PCT) > 100 * IDLE);
+    bool starts = from == gpu->from && !worked_earlier(gpu->gauges, from);
     bool at_an_end = from->job >= 0 && (starts || to == gpu->to);
     if (spell.samples < (at_an_end ? FEWEST_SAMPLES : FEWEST_OF_A_GAP))
         return NULL;
@@ -159,10 +163,11 @@ static bool book_working(gw_fleet *fleet, working_gpu *gpu)
 bool gw_book_gauged(gw_fleet *fleet, const gw_sheet *gauges, const gw_slice *slices, size_t count)
 {
     const gw_slice *end = slices + count;
-    bool any_works = false, booked = true;
+    bool any_works = false, any_worked = false, booked = true;
     for (const gw_slice *from = slices; from < end; from = end_of_gpu(from, end)) {
         sums sum = add_up(gauges, from, end_of_gpu(from, end));
         any_works |= works(&sum);
+        any_worked |= worked_earlier(gauges, from);
     }
     for (const gw_slice *from = slices, *to; booked && from < end; from = to) {
         to = end_of_gpu(from, end);
@@ -174,9 +179,10 @@ bool gw_book_gauged(gw_fleet *fleet, const gw_sheet *gauges, const gw_slice *sli
             booked = book_working(fleet, &gpu);
         else
             booked = book_idle(fleet, from, to,
-                               any_works ? "unused-gpus"
-                               : holds   ? "idle-holding-memory"
-                                         : "never-used");
+                               any_works    ? "unused-gpus"
+                               : holds      ? "idle-holding-memory"
+                               : any_worked ? "idle-tail"
+                                            : "never-used");
     }
     return booked;
 }

@@ -41,12 +41,12 @@ void gw_names_free(gw_names *names)
 }
 
 /* The server sorts labels by name. */
-static int number_by_labels(gw_names *keys, json_t *labels)
+static gw_bytes key_of_labels(const json_t *labels)
 {
     gw_bytes key = {0};
     const char *name;
     json_t *value;
-    json_object_foreach (labels, name, value) {
+    json_object_foreach ((json_t *)labels, name, value) {
         if (strcmp(name, "__name__") == 0)
             continue;
         gw_bytes_append(&key, name, strlen(name));
@@ -55,7 +55,21 @@ static int number_by_labels(gw_names *keys, json_t *labels)
         gw_bytes_append(&key, "\xff", 1);
     }
     gw_bytes_append(&key, "", 1);
+    return key;
+}
+
+static int number_by_labels(gw_names *keys, const json_t *labels)
+{
+    gw_bytes key = key_of_labels(labels);
     int number = key.failed ? -1 : gw_name_number(keys, (char *)key.data);
+    gw_bytes_free(&key);
+    return number;
+}
+
+static int find_by_labels(const gw_names *keys, const json_t *labels)
+{
+    gw_bytes key = key_of_labels(labels);
+    int number = key.failed ? -1 : gw_name_find(keys, (char *)key.data);
     gw_bytes_free(&key);
     return number;
 }
@@ -73,7 +87,8 @@ gw_line *gw_sheet_line(gw_sheet *sheet, json_t *labels)
 
 gw_line *gw_sheet_find(const gw_sheet *sheet, const json_t *labels)
 {
-    int number = gw_name_find(&sheet->keys, sheet->key_of(labels).text);
+    int number = sheet->key_of ? gw_name_find(&sheet->keys, sheet->key_of(labels).text)
+                               : find_by_labels(&sheet->keys, labels);
     return number < 0 ? NULL : &sheet->lines[number];
 }
 

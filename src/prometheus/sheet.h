@@ -47,7 +47,7 @@ static inline double gw_cell_at(const gw_sheet *sheet, const gw_line *line, int 
 
 /* Finds or adds a line, which moves the others. NULL without memory. */
 gw_line *gw_sheet_line(gw_sheet *sheet, json_t *labels);
-/* Only for a sheet with `key_of`. NULL if there is none. */
+/* NULL if there is none. */
 gw_line *gw_sheet_find(const gw_sheet *sheet, const json_t *labels);
 /* A step's columns, added if need be. NULL without memory, or without a line. */
 double *gw_sheet_cells(const gw_sheet *sheet, gw_line *line, int step);

@@ -265,6 +265,11 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     findings out.json unused-gpus:info
 }
 
+@test "a job that worked before the window is neither slow to start nor unused" {
+    day -19 --json >out.json
+    rows out.json '903:1:idle-holding-memory 904:3:never-used x/done:2:idle-tail'
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

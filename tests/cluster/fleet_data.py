@@ -236,6 +236,11 @@ for replica, phase in (("0", 0.1), ("1", 0.9)):
 gpu(place("c", 0, hpc_job="902"), 100, [(0, 10)])
 gpu(place("d", 0, hpc_job="902"), 0, [(9.9, 10)])
 
+day = -19  # Jobs that worked hours before the day.
+gpu(place("a", 0, hpc_job="903"), lambda h: 100 * (h < -2 or h > 1), [(-3, 2)])
+gpu(place("a", 1, pod="done", namespace="x"), lambda h: 100 * (h < -2), [(-3, 2)], mib=0)
+gpu(place("a", 2, hpc_job="904"), lambda h: 100 * (h < -2), [(-4, -3), (-1, 3)], mib=0)
+
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
 
