@@ -6,6 +6,8 @@
 /* Two sources see a job begin and end up to a scrape apart. Less than this is no time of its own.
  */
 static const double SLIVER_SAMPLES = 2.5;
+/* No GPU draws this much. DCGM marks a failed reading with a huge number. */
+static const double MOST_WATTS = 10000;
 
 typedef struct {
     gw_slice slice; /* its time is the GPU's or instance's own, until it is added */
@@ -98,6 +100,8 @@ static bool add_claims(cutting *cut, const gw_sheet *sheet, const gw_line *line,
         one.slice.watts = served ? NAN : gw_cell_at(sheet, line, step, GW_GAUGE_POWER_W);
         if (!served && isnan(one.slice.watts))
             one.slice.watts = gw_cell_at(sheet, line, step, GW_GAUGE_JOULES) / one.slice.gpu_s;
+        if (one.slice.watts < 0 || one.slice.watts > MOST_WATTS)
+            one.slice.watts = NAN;
         if (!gw_reserve(&cut->claims, &cut->capacity, cut->count + 1, sizeof one))
             return false;
         cut->claims[cut->count++] = one;

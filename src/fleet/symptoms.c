@@ -28,8 +28,9 @@ static sums add_up(const gw_sheet *gauges, const gw_slice *from, const gw_slice 
         sum.busy_s += slice->gpu_s * slice->busy;
         sum.length_s += gw_sampled_s(gauges, slice->line, slice->step);
         sum.samples += gw_slice_samples(gauges, slice);
-        sum.sm_s += sm >= 0 ? slice->gpu_s * sm : 0;
-        sum.sm_busy_s += sm >= 0 ? slice->gpu_s * slice->busy : 0;
+        /* Any kernel takes an SM, so beside work a zero is no reading. */
+        sum.sm_s += sm > 0 ? slice->gpu_s * sm : 0;
+        sum.sm_busy_s += sm > 0 ? slice->gpu_s * slice->busy : 0;
         sum.held_s += memory_mib >= GW_CONTEXT_MIB ? slice->gpu_s : 0;
         sum.empty_s += memory_mib < GW_CONTEXT_MIB ? slice->gpu_s : 0;
         sum.peak = fmax(sum.peak, slice->busy);
@@ -116,7 +117,7 @@ static void assess(working_gpu *gpu)
     gpu->gap_cause = gaps >= FEWEST_STALLS && gpu->from->job >= 0 ? "stalls" : gpu->gap_cause;
     gpu->work_cause = gpu->level <= LOW + 0.005 ? "low-utilization" : "unexplained";
     double fill = gpu->whole.sm_busy_s > 0 ? gpu->whole.sm_s / gpu->whole.sm_busy_s : 1;
-    gpu->fill = gpu->level >= LOOKS_BUSY && fill <= EMPTY_SMS && fill > 0 ? fill : 1;
+    gpu->fill = gpu->level >= LOOKS_BUSY && fill <= EMPTY_SMS ? fill : 1;
 }
 
 static bool book_work(gw_fleet *fleet, const working_gpu *gpu, const gw_slice *slice,

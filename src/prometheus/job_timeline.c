@@ -55,6 +55,9 @@ static const struct {
     {"DCGM_FI_PROF_PCIE_RX_BYTES", MEAN, GW_PCIE_RX_MIB_S, MIB_PER_BYTE, false},
 };
 
+static const gw_metric PROFILED[] = {GW_SM_ACTIVE_PCT, GW_SM_OCCUPANCY_PCT, GW_TENSOR_PCT,
+                                     GW_FP32_PCT, GW_DRAM_PCT};
+
 typedef struct {
     double at_s, value, interval_s;
 } reading;
@@ -215,6 +218,10 @@ static gw_readings readings_at(stored_gpu *gpu, const reading *moment, gw_stated
         gw_set(&all, GW_UTIL_PCT, all.value[GW_GRAPHICS_ACTIVE_PCT]);
         stated->util_stands_in = true;
     }
+    /* Any kernel takes an SM, so beside work a zero is no reading. */
+    if (gw_value_or(&all, GW_SM_ACTIVE_PCT, NAN) == 0 && gw_value_or(&all, GW_UTIL_PCT, 0) > 0)
+        for (size_t i = 0; i < GW_COUNT(PROFILED); i++)
+            gw_unset(&all, PROFILED[i], GW_NOT_READ);
     /* An instance is given its parent's. */
     static const gw_metric of_parent[] = {GW_POWER_W, GW_POWER_LIMIT_W, GW_ENERGY_J};
     for (size_t i = 0; gw_is_instance(&gpu->names) && i < GW_COUNT(of_parent); i++)

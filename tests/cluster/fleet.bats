@@ -270,6 +270,13 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     rows out.json '903:1:idle-holding-memory 904:3:never-used x/done:2:idle-tail'
 }
 
+@test "readings that cannot be true are missing data" {
+    day -18 --json >out.json
+    holds out.json '.total | .lost_gpu_h == 1 and .lost_wh == 50'
+    job 905 --json >out.json
+    findings out.json ''
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

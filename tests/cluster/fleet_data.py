@@ -241,6 +241,14 @@ gpu(place("a", 0, hpc_job="903"), lambda h: 100 * (h < -2 or h > 1), [(-3, 2)])
 gpu(place("a", 1, pod="done", namespace="x"), lambda h: 100 * (h < -2), [(-3, 2)], mib=0)
 gpu(place("a", 2, hpc_job="904"), lambda h: 100 * (h < -2), [(-4, -3), (-1, 3)], mib=0)
 
+day = -18  # Readings that cannot be true.
+labels = place("a", 0, hpc_job="905")
+gpu(labels, 100, [(0, 2)])
+put("DCGM_FI_PROF_SM_ACTIVE", labels, lambda h: 0.8 * (h < 0.5), [(0, 2)])
+labels = place("a", 1, hpc_job="906")
+put(UTIL, labels, 50, [(0, 2)])
+put("DCGM_FI_DEV_POWER_USAGE", labels, lambda h: 2**47 if h > 1 else 100, [(0, 2)])
+
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
 
