@@ -56,12 +56,15 @@ static void remark(const gw_stored_job *job, const gw_prometheus *prometheus, bo
                gw_local_time(job->from_s).text, gw_local_time(job->to_s).text);
     if (job->interval_s > 0)
         GW_APPENDF(sentence, ", scraped every %s", gw_seconds(job->interval_s).text);
+    if (job->refresh_s > 0)
+        GW_APPENDF(sentence, " but read anew only every %s", gw_seconds(job->refresh_s).text);
     if (timeline->interval_s > job->interval_s)
         GW_APPENDF(sentence, " and averaged over %s", gw_seconds(timeline->interval_s).text);
-    gw_timeline_remark(timeline, "%s.%s", sentence,
-                       job->interval_s > 2 && !job->counters.seconds.count
-                           ? " A pause of under four scrapes shows only as low use."
-                           : "");
+    GW_APPENDF(sentence, ".");
+    if (fmax(job->interval_s, job->refresh_s) > 2 && !job->counters.seconds.count)
+        GW_APPENDF(sentence, " A pause of under four %s shows only as low use.",
+                   job->refresh_s > 0 ? "readings" : "scrapes");
+    gw_timeline_remark(timeline, "%s", sentence);
     if (job->earlier_s > 0)
         gw_timeline_remark(timeline, "An earlier job had the same id. --to %s explains that one.",
                            gw_utc_time(ceil(job->earlier_s)).text);
@@ -104,7 +107,7 @@ gw_diagnosis *gw_explain_job(gw_job_request *asked, const gw_import_options *opt
                  gw_fail(&error, "no sample lies in the stretch that --from and --to choose")) &&
                 (!options->gpus || gw_choose_gpus(options->gpus, timeline, &error));
     gw_client_close(prometheus.client);
-    gw_blur_timeline(timeline, job->interval_s);
+    gw_blur_timeline(timeline, fmax(job->interval_s, job->refresh_s));
     gw_diagnosis *diagnosis = read ? gw_diagnose(timeline) : NULL;
     if (!diagnosis) {
         gw_complain("%s.", error.text);

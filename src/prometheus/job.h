@@ -15,8 +15,10 @@ typedef struct {
     /* The ways in which its series are labelled, each as `,hpc_job="7"`. */
     char matchers[GW_MAX_SPELLINGS][1024];
     size_t matcher_count;
-    double from_s, to_s;            /* from one interval before its first sample, to its last */
-    double interval_s;              /* 0 if there is only one sample */
+    double from_s, to_s; /* from one interval before its first sample, to its last */
+    double interval_s;   /* 0 if there is only one sample */
+    double
+        refresh_s; /* between new readings, if the exporter repeats them; set with the timeline */
     bool cut_at_start, cut_at_end;  /* by the user's choice, or by the present */
     double earlier_s;               /* when an earlier job with the same id ended; or 0 */
     gw_name namesake;               /* a pod of that name in another namespace */
@@ -33,8 +35,7 @@ typedef struct {
 bool gw_find_stored_job(gw_stored_job *job, gw_prometheus *prometheus, const char *id,
                         double from_s, double to_s);
 
-bool gw_fill_job_timeline(const gw_stored_job *job, gw_prometheus *prometheus,
-                          gw_timeline *timeline);
+bool gw_fill_job_timeline(gw_stored_job *job, gw_prometheus *prometheus, gw_timeline *timeline);
 
 /* Scrapes see single moments. Call this before diagnosing, so that chance makes no stalls. */
 void gw_blur_timeline(gw_timeline *timeline, double interval_s);

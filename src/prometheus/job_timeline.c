@@ -11,6 +11,9 @@ static const double MOST_SAMPLES = 100000;
  * hole between them. */
 static const double SAME_MOMENT = 0.75, HOLE = 1.5;
 static const size_t NEIGHBOURS = 4;
+/* dcgm-exporter reads its GPUs every 30 s by default, however often it is scraped. */
+static const double LONGEST_REFRESH_S = 65;
+static const size_t FEWEST_CHANGES = 8;
 
 #define MEAN "avg_over_time"
 #define LAST "last_over_time"
@@ -334,8 +337,35 @@ static bool feed_all(gathering *gather, gw_timeline *timeline)
     return true;
 }
 
-bool gw_fill_job_timeline(const gw_stored_job *job, gw_prometheus *prometheus,
-                          gw_timeline *timeline)
+/* A GPU's power never stands still, so the least time between its changes is the exporter's own
+ * interval. 0 if that is no longer than the scrapes', or does not show. */
+static double refresh_s(const gathering *gather)
+{
+    size_t power = 0, changes = 0;
+    while (SOURCES[power].metric != GW_POWER_W)
+        power++;
+    double least_s = INFINITY;
+    for (const stored_gpu *gpu = gather->gpus; gpu < gather->gpus + gather->count; gpu++) {
+        const track *one = &gpu->tracks[power];
+        double changed_s = NAN;
+        for (size_t i = 1; i < one->count; i++) {
+            const reading *now = &one->readings[i];
+            double gap_s = now->at_s - now[-1].at_s;
+            /* Beside a hole or another series, it is unknown when the change came. */
+            if (gap_s <= 0 || gap_s > HOLE * now->interval_s) {
+                changed_s = NAN;
+            } else if (now->value != now[-1].value) {
+                least_s = fmin(least_s, now->at_s - changed_s);
+                changed_s = now->at_s;
+                changes++;
+            }
+        }
+    }
+    bool shows = !gather->grid.count && changes >= FEWEST_CHANGES && least_s <= LONGEST_REFRESH_S;
+    return shows && least_s > HOLE * gather->job->interval_s ? least_s : 0;
+}
+
+bool gw_fill_job_timeline(gw_stored_job *job, gw_prometheus *prometheus, gw_timeline *timeline)
 {
     gathering gather = {.job = job};
     double length_s = job->to_s - job->from_s,
@@ -344,8 +374,9 @@ bool gw_fill_job_timeline(const gw_stored_job *job, gw_prometheus *prometheus,
         double step_s = floor(1000 * length_s / fmax(steps, 1)) / 1000;
         gather.grid = (gw_grid){job->to_s - fmax(steps, 1) * step_s, step_s, (int)fmax(steps, 1)};
     }
-    bool filled = gather_all(&gather, prometheus) &&
-                  (feed_all(&gather, timeline) || gw_fail(prometheus->error, "out of memory"));
+    bool filled = gather_all(&gather, prometheus);
+    job->refresh_s = refresh_s(&gather);
+    filled = filled && (feed_all(&gather, timeline) || gw_fail(prometheus->error, "out of memory"));
     for (size_t i = 0; i < gather.count; i++) {
         free(gather.gpus[i].moments.readings);
         for (size_t source = 0; source < GW_COUNT(SOURCES); source++)

@@ -277,6 +277,12 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     findings out.json ''
 }
 
+@test "a reading that the exporter repeats is one moment, and no stall" {
+    job 907 --json >out.json
+    findings out.json ''
+    holds out.json 'any(.notes[]; test("read anew only every 30"))'
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

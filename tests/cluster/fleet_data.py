@@ -249,6 +249,10 @@ labels = place("a", 1, hpc_job="906")
 put(UTIL, labels, 50, [(0, 2)])
 put("DCGM_FI_DEV_POWER_USAGE", labels, lambda h: 2**47 if h > 1 else 100, [(0, 2)])
 
+day = -17  # An exporter that reads every 30 s, scraped every 5 s.
+readings = [100 * (rng.random() < 0.7) for _ in range(120)]
+gpu(place("a", 0, hpc_job="907"), lambda h: readings[int(h * 120)], [(0, 1)], every=5)
+
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
 
