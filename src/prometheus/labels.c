@@ -19,6 +19,10 @@ gw_name gw_host_of(const json_t *labels)
 {
     gw_name host;
     GW_COPY(host.text, either(labels, "Hostname", "hostname"));
+    /* In a pod that is not told its node, dcgm-exporter gives the pod's own name. */
+    const char *node = either(labels, "kubernetes_node", "node");
+    if (*node && strstr(host.text, "dcgm-exporter"))
+        GW_COPY(host.text, node);
     if (host.text[0])
         return host;
     GW_COPY(host.text, either(labels, "exported_instance", "instance"));

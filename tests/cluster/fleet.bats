@@ -283,6 +283,13 @@ SERVED+=' 406:0.5:input-io 406:1.5:input-io 408:2.5:idle-holding-memory'
     holds out.json 'any(.notes[]; test("read anew only every 30"))'
 }
 
+@test "an exporter's pod is not taken for its node" {
+    day -16 --by node --json >out.json
+    rows out.json worker:2:idle-holding-memory
+    job 908 --json >out.json
+    holds out.json '[.gpus[] | [.host, .samples]] == [["worker", 120]]'
+}
+
 @test "a few minutes of data in a week are judged in fine steps" {
     "$GPUWHY" fleet --prometheus "$PROMETHEUS" --to $((ORIGIN - 8 * 86400)) --json >out.json
     holds out.json '.rows[0] | .cause == "slow-start" and .lost_gpu_s == 180'

@@ -228,7 +228,9 @@ gpu(place("f", 1, hpc_job="704"), 0, [(0, 1 / 60)])
 gpu(place("g", 0, hpc_job="705", cluster="x"), 100, [(0, 0.5)])
 gpu(place("h", 0, hpc_job="705", cluster="y"), 100, [(0, 0.5)], phase=0.1)
 
-day = -20  # Under ten scrapes: without a label, by two replicas, and of one of a job's GPUs.
+day = (
+    -20
+)  # Under ten scrapes: without a label, by two replicas, and of one of a job's GPUs.
 gpu(place("a", 0), 0, [(0, 2)], mib=lambda h: 30000 * (1.1 < h < 1.2))
 for replica, phase in (("0", 0.1), ("1", 0.9)):
     labels = place("b", 0, hpc_job="901", replica=replica)
@@ -238,7 +240,9 @@ gpu(place("d", 0, hpc_job="902"), 0, [(9.9, 10)])
 
 day = -19  # Jobs that worked hours before the day.
 gpu(place("a", 0, hpc_job="903"), lambda h: 100 * (h < -2 or h > 1), [(-3, 2)])
-gpu(place("a", 1, pod="done", namespace="x"), lambda h: 100 * (h < -2), [(-3, 2)], mib=0)
+gpu(
+    place("a", 1, pod="done", namespace="x"), lambda h: 100 * (h < -2), [(-3, 2)], mib=0
+)
 gpu(place("a", 2, hpc_job="904"), lambda h: 100 * (h < -2), [(-4, -3), (-1, 3)], mib=0)
 
 day = -18  # Readings that cannot be true.
@@ -252,6 +256,13 @@ put("DCGM_FI_DEV_POWER_USAGE", labels, lambda h: 2**47 if h > 1 else 100, [(0, 2
 day = -17  # An exporter that reads every 30 s, scraped every 5 s.
 readings = [100 * (rng.random() < 0.7) for _ in range(120)]
 gpu(place("a", 0, hpc_job="907"), lambda h: readings[int(h * 120)], [(0, 1)], every=5)
+
+day = (
+    -16
+)  # An exporter that takes its pod for the host, and labels that look like points.
+for pod, span in (("dcgm-exporter-x1", (0, 1)), ("dcgm-exporter-x2", (1, 2))):
+    labels = place("a", 0, hpc_job="908", values='"values":[[1,"2"]]\\')
+    gpu({**labels, "Hostname": pod, "kubernetes_node": "worker"}, 0, [span])
 
 day = -9  # Minutes in an empty week.
 gpu(place("a", 0, hpc_job="801"), lambda h: 100 * (h > 0.05), [(0, 0.075)], every=2)
