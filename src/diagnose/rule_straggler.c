@@ -37,7 +37,8 @@ static const char *command_on(const gw_timeline *timeline, size_t position)
     return NULL;
 }
 
-/* One GPU that differs from several is telling. Of just two, each may run a model of its own. */
+/* One GPU that differs from several is telling. Of just two, each may run a model of its own.
+ * Ranks of one launch often differ in their arguments, so that is no sign among them. */
 static bool is_surely_lock_step(const gw_diagnosis *diagnosis, const gw_use *slow,
                                 const gw_hold_up *found)
 {
@@ -45,7 +46,9 @@ static bool is_surely_lock_step(const gw_diagnosis *diagnosis, const gw_use *slo
     const gw_use *peer = found->waiter;
     const char *own = command_on(timeline, position_of(diagnosis, slow)),
                *other = command_on(timeline, position_of(diagnosis, peer));
-    bool independent = own && other && strcmp(own, other) != 0;
+    const gw_team_task *task = gw_task_of_gpu(timeline, position_of(diagnosis, slow));
+    bool ranked = task && task->rank != GW_NO_RANK;
+    bool independent = !ranked && own && other && strcmp(own, other) != 0;
     bool lags = gw_paced_pct(slow) < GW_WAITERS_PCT ||
                 gw_busy_clock_mhz(slow->gpu) < SLOWER_CLOCK * gw_busy_clock_mhz(peer->gpu);
     return found->waiters > 1 || (gw_are_alike(slow, peer) && lags && !independent);

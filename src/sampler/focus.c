@@ -64,7 +64,7 @@ gw_nvml_plan gw_focus_plan(void *context, gw_smi_index index)
     if (!is_followed(focus, index.value)) {
         double period_s = GW_MIN(glance_period_s(focus), STEEPEST_GROWTH * gpu->period_s);
         if (since_s < period_s && !plan.last)
-            return (gw_nvml_plan){GW_READ_NOTHING};
+            return (gw_nvml_plan){.depth = GW_READ_NOTHING};
         plan.depth = GW_READ_HOLDERS;
         plan.shares = false;
     }

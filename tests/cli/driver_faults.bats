@@ -47,8 +47,6 @@ start_apart() {
     local nobody='as="setpriv --reuid 65534 --regid 65534 --clear-groups";'
     local hide="mount -o remount,hidepid=2 /proc; $nobody"
     local shut="mount -t tmpfs -o mode=000 none /sys; shell=./secret-sh; $hide"
-    # ASan's leak check would bring such a program into view as it ends.
-    shut+='export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0;'
     apart hidepid '{"gpus": [{"processes": [{"pid": 1, "util": 40}]}]}' "$hide" ./gpuwhy-workload healthy
     apart hidden-job '{"gpus": [{}]}' "$shut" ./secret stalls
     apart nothing '{"init_error": 4, "gpus": [{}]}' "$shut" ./secret cpu-only --util 1
@@ -57,8 +55,9 @@ start_apart() {
     apart hidden-parent '{"gpus": [{}]}' "shell=./secret-sh; $hide" ./gpuwhy-workload healthy
     apart hidden-child '{"gpus": [{}]}' "$hide" ./secret healthy
     apart hidden-ancestors '{"gpus": [{}]}' "$shut" ./secret-sh -c './gpuwhy-workload healthy; :'
-    apart shows-later '{"gpus": [{}]}' "$shut" env LD_PRELOAD=./shows_later.so \
-        ASAN_OPTIONS="${ASAN_OPTIONS:-}:verify_asan_link_order=0" ./secret healthy
+    # ASan's runtime, where there is one, must be loaded first.
+    apart shows-later '{"gpus": [{}]}' "$shut" env \
+        LD_PRELOAD="$(ldd "$WORKLOAD" | awk '/libasan/ { print $3 }') ./shows_later.so" ./secret healthy
     apart reuse '{"gpus": [{}, {}]}' 'mkfifo reuse.fifo
         GPUWHY_SIM_STATE=$PWD/reuse.state sim/with-node "$2" python3 reuse_pid.py stranger &' \
         python3 reuse_pid.py job

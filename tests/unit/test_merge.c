@@ -230,12 +230,14 @@ static void resting_tasks_need_a_sign_that_they_are_in_lock_step(void **state)
     assert_string_equal(findings_in((files){.job = job}), "straggler:info");
 }
 
-static void two_tasks_with_different_commands_may_each_run_a_model(void **state)
+static void two_unranked_tasks_with_different_commands_may_each_run_a_model(void **state)
 {
     (void)state;
     made_job job = with_slow(healthy(2, 1, SEES_OWN_GPU), 1, 1);
     assert_string_equal(findings_in((files){.job = job}), "straggler:warning");
     job.own_commands = true;
+    assert_string_equal(findings_in((files){.job = job}), "straggler:warning");
+    job.unranked = true;
     assert_string_equal(findings_in((files){.job = job}), "straggler:info");
 }
 
@@ -479,7 +481,7 @@ int main(void)
         cmocka_unit_test(a_rank_that_spins_for_all_the_others_is_not_blamed),
         cmocka_unit_test(ranks_that_wait_on_the_host_have_a_straggler_too),
         cmocka_unit_test(resting_tasks_need_a_sign_that_they_are_in_lock_step),
-        cmocka_unit_test(two_tasks_with_different_commands_may_each_run_a_model),
+        cmocka_unit_test(two_unranked_tasks_with_different_commands_may_each_run_a_model),
         cmocka_unit_test(the_verdict_counts_only_the_nodes_of_its_gpus),
         cmocka_unit_test(gpus_that_never_work_at_once_do_not_wait_for_each_other),
         cmocka_unit_test(a_cut_in_an_earlier_phase_makes_no_finding),
