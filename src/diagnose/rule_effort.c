@@ -59,7 +59,7 @@ static bool judge_last_stretch(const gw_diagnosis *diagnosis, gw_finding *findin
 {
     const gw_use *use = &diagnosis->uses[position];
     const gw_spin *spin = &use->gpu->effort.spin;
-    if (!gw_ends_in_spin(use) || spin->length_s > 0.8 * use->work.length_s)
+    if (!gw_ends_in_spin(use) || spin->earlier_spin_s + spin->length_s > 0.8 * use->work.length_s)
         return false;
     gw_involve(diagnosis, finding, position, GW_WARNING, 0);
     gw_book(diagnosis, finding, position, GW_WHILE_BUSY,

@@ -54,6 +54,21 @@ static void empty_sms_are_small_kernels_and_without_gpm_the_evidence_is_called_w
     assert_true(is_unchecked(play((scene){busy, .seconds = 30}), "small-kernels"));
 }
 
+static moment dips_once(const scene *setting, size_t gpu, double at_s)
+{
+    (void)setting, (void)gpu;
+    return (moment){at_s > 8 && at_s < 9.1 ? 80 : 100, 20000, 0};
+}
+
+static void a_dip_in_a_run_of_small_kernels_does_not_make_it_a_last_stretch(void **state)
+{
+    (void)state;
+    const gw_diagnosis *result = play((scene){dips_once, .gpu_at = fades, .seconds = 30});
+    assert_string_equal(findings_of(result), "small-kernels:warning");
+    assert_non_null(strstr(result->findings[0].evidence[0], "weak"));
+    assert_true(result->findings[0].lost_gpu_s > 27);
+}
+
 static void a_hang_needs_earlier_progress_or_several_ranks_and_silence(void **state)
 {
     (void)state;
@@ -242,6 +257,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(empty_sms_are_small_kernels_and_without_gpm_the_evidence_is_called_weak),
+        cmocka_unit_test(a_dip_in_a_run_of_small_kernels_does_not_make_it_a_last_stretch),
         cmocka_unit_test(a_hang_needs_earlier_progress_or_several_ranks_and_silence),
         cmocka_unit_test(a_spin_with_output_is_small_kernels_and_hang_is_left_open),
         cmocka_unit_test(two_busy_gpus_that_differ_may_be_independent),
