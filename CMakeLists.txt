@@ -25,7 +25,7 @@ if(GPUWHY_WERROR)
 endif()
 if(GPUWHY_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1 -g1)
+                      -fno-omit-frame-pointer -Og -g1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
