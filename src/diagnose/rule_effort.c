@@ -54,12 +54,24 @@ static void add_empty(const gw_diagnosis *diagnosis, gw_finding *finding, size_t
                 diagnosis->uses[position].work.to_s);
 }
 
+static bool is_empty_on_the_whole(const gw_use *use)
+{
+    const gw_effort *effort = &use->gpu->effort;
+    if (effort->sm_pct.busy_s > 0)
+        return use->level_pct >= LOOKS_BUSY_PCT && gw_per_busy(&effort->sm_pct) <= EMPTY_WARN_PCT;
+    double power = power_share(use->gpu);
+    return use->level_pct >= WEAK_BUSY_PCT && power > 0 && power <= WEAK_WARN_POWER &&
+           effort->loaded_memory_pct.length_s > 0 &&
+           gw_weighted_mean(&effort->loaded_memory_pct) <= WEAK_MEMORY_PCT;
+}
+
 /* A stretch at the end that the run's mean hides, and that `hang` did not take. */
 static bool judge_last_stretch(const gw_diagnosis *diagnosis, gw_finding *finding, size_t position)
 {
     const gw_use *use = &diagnosis->uses[position];
     const gw_spin *spin = &use->gpu->effort.spin;
-    if (!gw_ends_in_spin(use) || spin->earlier_spin_s + spin->length_s > 0.8 * use->work.length_s)
+    if (!gw_ends_in_spin(use) || is_empty_on_the_whole(use) ||
+        spin->earlier_spin_s + spin->length_s > 0.8 * use->work.length_s)
         return false;
     gw_involve(diagnosis, finding, position, GW_WARNING, 0);
     gw_book(diagnosis, finding, position, GW_WHILE_BUSY,

@@ -56,14 +56,20 @@ static void empty_sms_are_small_kernels_and_without_gpm_the_evidence_is_called_w
 
 static moment dips_once(const scene *setting, size_t gpu, double at_s)
 {
-    (void)setting, (void)gpu;
-    return (moment){at_s > 8 && at_s < 9.1 ? 80 : 100, 20000, 0};
+    (void)gpu;
+    return (moment){at_s > setting->c && at_s < 9.1 ? setting->a : 100, 20000, 0};
 }
 
 static void a_dip_in_a_run_of_small_kernels_does_not_make_it_a_last_stretch(void **state)
 {
     (void)state;
-    const gw_diagnosis *result = play((scene){dips_once, .gpu_at = fades, .seconds = 30});
+    const gw_diagnosis *result =
+        play((scene){dips_once, .gpu_at = fades, .a = 80, .c = 8, .seconds = 30});
+    assert_string_equal(findings_of(result), "small-kernels:warning");
+    assert_non_null(strstr(result->findings[0].evidence[0], "weak"));
+    assert_true(result->findings[0].lost_gpu_s > 27);
+    result = play(
+        (scene){dips_once, .gpu_at = fades, .a = 96, .c = 0.5, .seconds = 30, .host_at = prints});
     assert_string_equal(findings_of(result), "small-kernels:warning");
     assert_non_null(strstr(result->findings[0].evidence[0], "weak"));
     assert_true(result->findings[0].lost_gpu_s > 27);
