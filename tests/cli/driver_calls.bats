@@ -25,7 +25,9 @@ setup_file() {
     local torchrun='RANK=% LOCAL_RANK=% WORLD_SIZE=4 LOCAL_WORLD_SIZE=4'
     tasks srun "$srun" 'exec "$0" healthy --device $1'
     tasks stray "$torchrun" '[ $1 = 0 ] && exec "$0" healthy; exec "$0" contexts --work-on $1 --context-on 0'
-    tasks uneven "$srun" '[ $1 = 3 ] && exec "$0" no-context --util 1; exec "$0" healthy --device $1'
+    # The others outlast task 3: one that ends during a glance leaves use that is nobody's.
+    tasks uneven "$srun" '[ $1 = 3 ] && exec "$0" no-context --util 1
+        exec "$0" healthy --device $1 --seconds 13'
     local mpi=(OMPI_COMM_WORLD_RANK=1 OMPI_COMM_WORLD_SIZE=4)
     story late a100x4 "${mpi[@]}" sh -c 'sleep 3; exec "$0" healthy --device 2 --seconds 8' "$WORKLOAD"
     story wrong a100x4 "${mpi[@]}" --expect=1 "$WORKLOAD" healthy --device 2
